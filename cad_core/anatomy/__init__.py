@@ -1,0 +1,1 @@
+"""The lungs and what lies around them."""

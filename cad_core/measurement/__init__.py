@@ -1,0 +1,1 @@
+"""Outlines of nodules, and what is measured on them."""

@@ -1,0 +1,1 @@
+"""DICOM to `Scan`, `Report` to DICOM, and the network between."""
