@@ -1,0 +1,107 @@
+"""Finding the lungs in a scan."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from cad_core.anatomy.airways import find_airways
+from cad_core.anatomy.body import air_threshold, find_body, inner_air, midline
+from cad_core.anatomy.closing import closed_sides
+from cad_core.anatomy.coarse import VOXEL_MM, coarse_copy
+from cad_core.anatomy.morphology import bounds, shrunk
+from cad_core.anatomy.parenchyma import LEFT, RIGHT, lung_air, split_sides
+from cad_core.errors import NotAChest
+from cad_core.report import Coverage, Side
+from cad_core.resampling import resample
+from cad_core.scan import Array, Grid, Scan
+
+__all__ = ["LEFT", "RIGHT", "Lungs", "find_lungs"]
+
+CUT_MM2 = 300.0
+"""An end slice with this much lung in it cuts the lungs off."""
+_MIN_PART_ML = 20.0
+_MIN_WHOLE_ML = 400.0
+_NO_LUNG = "The images show no lung, so they are not a chest CT."
+
+
+@dataclass(frozen=True, eq=False)
+class Lungs:
+    """Where nodules are sought: each lung with its vessels and whatever bulges into it."""
+
+    grid: Grid
+    """Upright, about 2 mm, and only as large as the lungs."""
+    labels: Array
+    """0, RIGHT or LEFT (uint8) for each voxel of the grid."""
+    coverage: Coverage
+
+    def outside_mm(self, points_mm: ArrayLike) -> Array:
+        """For each point: 0 inside the mask, else the distance to the mask's nearest voxel."""
+        return self._nearest(points_mm)[0]
+
+    def side(self, point_mm: ArrayLike) -> Side:
+        """The lung that holds a point, or is nearest to it."""
+        return Side.RIGHT if self._nearest(point_mm)[1].item() == RIGHT else Side.LEFT
+
+    def _nearest(self, points_mm: ArrayLike) -> tuple[Array, Array]:
+        points = np.reshape(np.asarray(points_mm, float), (-1, 3))
+        index = np.rint(self.grid.to_index(points)).clip(0, np.subtract(self.grid.shape, 1)).astype(int)
+        labels = self.labels[tuple(index.T)] * self.grid.contains(points)
+        distances = np.zeros(len(points))
+        if (outside := labels == 0).any():
+            tree, surface_labels = self._surface
+            distances[outside], nearest = tree.query(points[outside])
+            labels[outside] = surface_labels[nearest]
+        shape = np.shape(points_mm)[:-1] if len(points) else (0,)
+        return distances.reshape(shape), labels.reshape(shape)
+
+    @cached_property
+    def _surface(self) -> tuple[KDTree, Array]:
+        mask = np.pad(self.labels > 0, 1)
+        surface = (mask & ~shrunk(mask))[1:-1, 1:-1, 1:-1]
+        return KDTree(self.grid.to_mm(np.argwhere(surface)), balanced_tree=False), self.labels[surface]
+
+
+def find_lungs(scan: Scan) -> Lungs:
+    """Segment the lungs, or as much of them as the scan holds. Raises `NotAChest` if it holds none."""
+    coarse = coarse_copy(scan)
+    threshold = air_threshold(coarse.hu)
+    body = find_body(coarse.hu >= threshold)
+    if not body.any():
+        raise NotAChest(_NO_LUNG)
+    box = (slice(None), *bounds(body, 3)[1:])
+    hu, body, grid = coarse.hu[box], body[box], coarse.grid[box]
+
+    middle = midline(hu, body)
+    air = inner_air(hu, hu < threshold, body)
+    air = lung_air(hu, air & ~find_airways(hu, air, middle))
+    if not air.any():
+        raise NotAChest(_NO_LUNG)
+    coverage = _coverage(air, grid)
+    if air.sum() * grid.voxel_mm3 / 1000 < (_MIN_WHOLE_ML if coverage.complete else _MIN_PART_ML):
+        raise NotAChest("The images show too little lung to be a chest CT.")
+
+    box = bounds(air, 3)
+    labels = closed_sides(split_sides(hu[box], air[box], middle - box[2].start))
+    return Lungs(*_upright(labels, grid[box]), coverage)
+
+
+def _coverage(air: Array, grid: Grid) -> Coverage:
+    pixel_mm2 = np.linalg.norm(np.cross(grid.affine[:3, 1], grid.affine[:3, 2]))
+    z = grid.to_mm(np.argwhere(air & ~np.pad(air[2:] & air[:-2], ((1, 1), (0, 0), (0, 0)))[: len(air)]))[:, 2]
+    return Coverage(
+        top_cut=bool(air[-1].sum() * pixel_mm2 >= CUT_MM2),
+        bottom_cut=bool(air[0].sum() * pixel_mm2 >= CUT_MM2),
+        z_range_mm=(z.min(), z.max()),
+    )
+
+
+def _upright(labels: Array, grid: Grid) -> tuple[Grid, Array]:
+    upright = Grid.upright(grid.affine[:3, 3], grid.shape, grid.spacing)
+    if np.allclose(upright.affine, grid.affine, atol=1e-3):
+        return upright, labels
+    upright = Grid.enclosing(grid.corners_mm, VOXEL_MM)
+    right, left = (resample(labels == side, grid, upright) for side in (RIGHT, LEFT))
+    return upright, (np.where(right >= left, RIGHT, LEFT) * (right + left >= 0.5)).astype(np.uint8)

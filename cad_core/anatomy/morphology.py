@@ -1,0 +1,67 @@
+"""Operations on boolean volumes that SciPy lacks, or does several times more slowly."""
+
+import numpy as np
+from scipy import ndimage
+
+from cad_core.scan import Array, Box
+
+IN_PLANE = (1, 2)
+
+
+def grown(mask: Array, steps: int = 1, axes: tuple[int, ...] = (0, 1, 2)) -> Array:
+    """The mask with its face neighbours along `axes`, `steps` times over."""
+    for _ in range(steps):
+        before, mask = mask, mask.copy()
+        for axis in axes:
+            head, tail = ((slice(None),) * axis + (part,) for part in (slice(None, -1), slice(1, None)))
+            mask[head] |= before[tail]
+            mask[tail] |= before[head]
+    return mask
+
+
+def shrunk(mask: Array, steps: int = 1, axes: tuple[int, ...] = (0, 1, 2)) -> Array:
+    """The mask without its surface. The volume's own faces are no surface."""
+    return ~grown(~mask, steps, axes)
+
+
+def regions(mask: Array) -> tuple[Array, Array]:
+    """Face-connected regions numbered from 1, and the voxel count of each number (0 for the background)."""
+    return _counted(mask, *ndimage.label(mask))
+
+
+def slice_regions(mask: Array) -> tuple[Array, Array]:
+    """As `regions`, but no region reaches from one slice to the next."""
+    structure = np.zeros((3, 3, 3), bool)
+    structure[1] = ndimage.generate_binary_structure(2, 1)
+    return _counted(mask, *ndimage.label(mask, structure))
+
+
+def _counted(mask: Array, labels: Array, count: int) -> tuple[Array, Array]:
+    return labels, np.bincount(labels[mask], minlength=count + 1)
+
+
+def largest(mask: Array) -> Array:
+    labels, sizes = regions(mask)
+    return np.asarray(mask & (labels == sizes.argmax()))
+
+
+def touching(mask: Array, seeds: Array) -> Array:
+    """The regions of each slice that hold a seed."""
+    labels, sizes = slice_regions(mask)
+    hit = np.zeros(len(sizes), bool)
+    hit[labels[seeds & mask]] = True
+    return hit.take(labels)
+
+
+def slice_edges(shape: tuple[int, ...]) -> Array:
+    """The outermost rows and columns of every slice."""
+    edges = np.ones(shape, bool)
+    edges[:, 1:-1, 1:-1] = False
+    return edges
+
+
+def bounds(mask: Array, margin: int = 0) -> Box:
+    """The box around a mask that is not empty."""
+    plane = mask.any(0)
+    used = map(np.flatnonzero, (mask.any(IN_PLANE), plane.any(1), plane.any(0)))
+    return tuple(slice(max(int(index[0]) - margin, 0), int(index[-1]) + margin + 1) for index in used)
