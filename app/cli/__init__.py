@@ -1,0 +1,49 @@
+"""The `nodulant` command. Commands import what is slow to load only when they run, so help appears at once."""
+
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from app.cli.display import complain
+from cad_core.errors import InputError
+
+
+class PlainFailures(TyperGroup):
+    """Turns the failures that users can put right into one sentence and exit status 1."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Typer leaves quietly when the reader, such as `head`, has gone.
+        except (InputError, OSError) as error:
+            complain(error)
+            raise typer.Exit(1) from error
+
+
+app = typer.Typer(cls=PlainFailures, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+train = typer.Typer(help="Train a model on labelled CT.", no_args_is_help=True)
+evaluate = typer.Typer(help="Score results against a reference.", no_args_is_help=True)
+app.add_typer(train, name="train")
+app.add_typer(evaluate, name="evaluate")
+
+
+def show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"nodulant {version('nodulant')}")
+        raise typer.Exit
+
+
+@app.callback()
+def nodulant(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """An automatic second reader for chest CT: finds, measures and rates lung nodules."""
+
+
+def main() -> None:
+    app(prog_name="nodulant")
