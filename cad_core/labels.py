@@ -1,14 +1,18 @@
-"""Findings that radiologists marked, and the tables that list them."""
+"""Tables of positions in LUNA16's layout: findings that radiologists marked, and a detector's marks."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cad_core.report import Mark
 from cad_core.scan import Point
-from cad_core.tables import read_table
+from cad_core.tables import Row, read_table, write_table
 
 POSITION = ("seriesuid", "coordX", "coordY", "coordZ")
+MARK_COLUMNS = (*POSITION, "probability")
+MAX_MM = 10_000
+"""No scanner reaches this far from its origin; a larger coordinate has lost its decimal mark."""
 RATINGS = ("subtlety", "sphericity", "margin", "lobulation", "spiculation", "texture", "malignancy", "calcified")
 READERS = 4
 UNSIZED_MM = 10.0
@@ -29,18 +33,40 @@ class Label:
     """The readers' means, by the names in `RATINGS`."""
 
 
+def position(row: Row) -> Point:
+    x, y, z = (row.number(column, -MAX_MM, MAX_MM) for column in POSITION[1:])
+    return x, y, z
+
+
 def read_labels(path: Path) -> dict[str, tuple[Label, ...]]:
     """Findings by series, from LUNA16's five columns and, where present, LIDC's readers and ratings."""
     labels = defaultdict(list)
-    for row in read_table(path, (*POSITION, "diameter_mm")):
-        diameter = float(row["diameter_mm"])
+    for row in read_table(path, (*POSITION, "diameter_mm"), ("nodule", "readers", "volume_mm3", *RATINGS)):
+        diameter = row.number("diameter_mm", -1, 1000)
         label = Label(
-            center_mm=(float(row["coordX"]), float(row["coordY"]), float(row["coordZ"])),
+            center_mm=position(row),
             diameter_mm=diameter if diameter >= 0 else UNSIZED_MM,
             name=row.get("nodule", ""),
-            readers=int(row.get("readers") or READERS),
-            volume_mm3=float(row["volume_mm3"]) if row.get("volume_mm3") else None,
-            ratings={name: float(row[name]) for name in RATINGS if row.get(name)},
+            readers=round(row.number("readers", 0)) if row.get("readers") else READERS,
+            volume_mm3=row.number("volume_mm3", 0) if row.get("volume_mm3") else None,
+            ratings={name: row.number(name) for name in RATINGS if row.get(name)},
         )
-        labels[row["seriesuid"]].append(label)
+        labels[row.text("seriesuid")].append(label)
     return {series: tuple(found) for series, found in labels.items()}
+
+
+def read_marks(path: Path) -> dict[str, list[Mark]]:
+    """A detector's marks by series. Only the order of their scores matters, so those may be on any scale."""
+    marks = defaultdict(list)
+    for row in read_table(path, MARK_COLUMNS):
+        marks[row.text("seriesuid")].append(Mark(center_mm=position(row), score=row.number("probability")))
+    return dict(marks)
+
+
+def write_marks(path: Path, marks: Mapping[str, Sequence[Mark]]) -> None:
+    rows = (
+        (series, *(round(mm, 4) for mm in mark.center_mm), mark.score)
+        for series, found in marks.items()
+        for mark in found
+    )
+    write_table(path, MARK_COLUMNS, rows)
