@@ -1,0 +1,69 @@
+"""Finding the DICOM objects in a folder or a zip of one."""
+
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cad_core.errors import InputError
+from dicom_io.headers import Header, read_header
+
+MAX_FILES = 50_000
+MAX_UNZIPPED_BYTES = 8 * 2**30
+
+
+@contextmanager
+def files_in(path: Path) -> Iterator[list[Path]]:
+    """The files under a folder at any depth, those of a zip while the block lasts, or a single file."""
+    if path.is_dir():
+        files = sorted(islice((file for file in path.rglob("*") if file.is_file()), MAX_FILES + 1))
+        _check_count(len(files), path)
+        yield files
+    elif not path.is_file():
+        raise InputError(f"{path} does not exist.")
+    elif path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
+        with TemporaryDirectory(prefix="nodulant-") as folder:
+            yield _unzip(path, Path(folder))
+    else:
+        yield [path]
+
+
+def readable_headers(files: Iterable[Path]) -> list[Header]:
+    """The headers of those files that are DICOM objects. A damaged slice shows later, as a hole in its series."""
+    headers = []
+    for file in files:
+        try:
+            headers.append(read_header(file))
+        except InputError:
+            continue
+        except OSError as error:
+            raise InputError(f"A file cannot be read: {error.strerror}.") from error
+    return headers
+
+
+def _check_count(count: int, path: Path) -> None:
+    if count > MAX_FILES:
+        raise InputError(f"{path} holds more than {MAX_FILES:,} files; give one study at a time.")
+
+
+def _unzip(path: Path, folder: Path) -> list[Path]:
+    """Members are saved under numbers, never their own names. zipfile stops each at its declared size."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+            _check_count(len(members), path)
+            if sum(member.file_size for member in members) > MAX_UNZIPPED_BYTES:
+                raise InputError(f"{path} unpacks to more than {MAX_UNZIPPED_BYTES // 2**30} GiB.")
+            files = [folder / str(n) for n in range(len(members))]
+            for member, file in zip(members, files, strict=True):
+                with archive.open(member) as packed, file.open("wb") as unpacked:
+                    shutil.copyfileobj(packed, unpacked)
+            return files
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged, encrypted or packed by an unsupported method.") from error
+    except OSError as error:
+        raise InputError(f"{path} cannot be unpacked: {error.strerror or 'it is damaged'}.") from error

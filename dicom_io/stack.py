@@ -1,0 +1,178 @@
+"""The slices of one series that make a volume, and the even grid that holds them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from cad_core.errors import Declined, NotAChest
+from cad_core.scan import Array, Grid
+from dicom_io.headers import Header
+from dicom_io.passes import FEW, one_pass
+from dicom_io.slices import Slice
+
+MIN_SLICES = 3
+MAX_VOXELS = 2**30
+MAX_GEOMETRIES = 50
+WOBBLE_MM = 0.11
+"""Positions are sometimes rounded to a tenth of a millimetre."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Parallel axial slices of one series, one a position, from the feet up."""
+
+    slices: tuple[Slice, ...]
+    headers: tuple[Header, ...]
+    """Every object of the series, also those that were left out."""
+    other_passes: tuple[Slice, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def header(self) -> Header:
+        """Stands for the series, study and patient."""
+        return self.slices[0].header
+
+    @property
+    def series_uid(self) -> str:
+        return self.header.series_uid
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files from which `read_stack` builds this stack again."""
+        return [header.path for header in self.headers]
+
+    @cached_property
+    def positions(self) -> Array:
+        return np.array([item.position for item in self.slices])
+
+    @cached_property
+    def heights(self) -> Array:
+        """Each slice's distance from the first, along their normal."""
+        return np.asarray((self.positions - self.positions[0]) @ self.slices[0].normal)
+
+    @property
+    def extent_mm(self) -> float:
+        return float(self.heights[-1])
+
+    @property
+    def thickness_mm(self) -> float | None:
+        stated = [item.frame.thickness_mm for item in self.slices if item.frame.thickness_mm]
+        return float(np.median(stated)) if stated else None
+
+    @property
+    def slice_mm(self) -> float:
+        """Thickness or usual spacing, whichever is coarser."""
+        return round(max(float(np.median(np.diff(self.heights))), self.thickness_mm or 0.0), 2)
+
+    @cached_property
+    def absent(self) -> Array:
+        """How many slices are missing after each but the last.
+
+        A long step among short ones is a hole. A run of long steps is a change of spacing.
+        """
+        steps = np.diff(self.heights)
+        shortest = sliding_window_view(np.pad(steps, 3, constant_values=np.inf), 3).min(1)
+        sides = np.stack([shortest[:-4], shortest[4:]])
+        usual = np.maximum(np.where(np.isfinite(sides), sides, 0).max(0), np.median(steps))
+        return np.asarray(np.where(steps > 1.6 * usual, np.round(steps / usual) - 1, 0), int)
+
+    @property
+    def gapless(self) -> bool:
+        """No position is missing, and no instance number either, if the numbers count slices at all."""
+        steps = np.diff(sorted({h.instance_number for h in self.headers if h.instance_number is not None}))
+        return not self.absent.any() and not (steps.size and steps.min() == 1 and steps.max() > 1)
+
+    @cached_property
+    def even(self) -> bool:
+        """Whether the slices, with any holes, lie at equal steps."""
+        places = np.concatenate([[0], np.cumsum(self.absent + 1)])
+        step = self.extent_mm / places[-1]
+        return bool(np.abs(self.heights - places * step).max() <= max(WOBBLE_MM, 0.05 * step))
+
+    @cached_property
+    def grid(self) -> Grid:
+        """From the first slice to the last in equal steps, sheared if the gantry was tilted."""
+        steps = len(self.slices) - 1 + int(self.absent.sum())
+        if not self.even:
+            steps = max(steps, round(self.extent_mm / float(np.quantile(np.diff(self.heights), 0.1))))
+        plane = self.slices[0].grid
+        plane.affine[:3, 0] = (self.positions[-1] - self.positions[0]) / steps
+        return Grid((steps + 1, *plane.shape[1:]), plane.affine)
+
+    @cached_property
+    def places(self) -> Array:
+        """Each slice's index in `grid`; whole numbers if the stack is even."""
+        if self.even:
+            return np.concatenate([[0.0], np.cumsum(self.absent + 1)])
+        return np.asarray(self.heights / self.extent_mm * (self.grid.shape[0] - 1))
+
+
+def stack_of(headers: Iterable[Header]) -> Stack:
+    """The volume in the objects of one series, in any order. Raises Declined if there is none."""
+    series = tuple(sorted(headers, key=lambda header: (header.sop_instance_uid, header.path)))
+    if len({(header.study_uid, header.series_uid) for header in series}) > 1:
+        raise Declined("The images belong to more than one series or study.")
+    if len({header.patient_id for header in series}) > 1:
+        raise Declined("The series holds images of more than one patient ID.")
+    main, *other_geometries = _by_geometry(_usable(series))
+    slices, other_passes = one_pass(main)
+    if len(slices) < MIN_SLICES:
+        raise NotAChest(f"The series has fewer than {MIN_SLICES} parallel slices, so it is not a volume.")
+    if len({item.header.frame_of_reference_uid for item in slices} - {""}) > 1:
+        raise Declined("The slices have different frames of reference, so their positions cannot be compared.")
+    notes = []
+    if other_passes:
+        notes.append(f"The series covers the same range more than once; only {_span(slices)} analysed.")
+    if (left_out := sum(map(len, other_geometries))) > FEW:
+        notes.append(f"{left_out} images with another matrix, field of view or angle were left out.")
+    stack = Stack(tuple(slices), series, tuple(other_passes), tuple(notes))
+    _check_grid(stack)
+    return stack
+
+
+def _usable(series: tuple[Header, ...]) -> list[Slice]:
+    slices, refusals = [], []
+    for header in {header.sop_instance_uid: header for header in series}.values():
+        for frame in header.frames:
+            try:
+                slices.append(Slice(header, frame))
+            except Declined as refusal:
+                refusals.append(refusal)
+    faults = [refusal for refusal in refusals if not isinstance(refusal, NotAChest)]
+    if faults and len(slices) < max(MIN_SLICES, len(faults) // 4):
+        raise faults[0]
+    if not slices:
+        raise refusals[0] if refusals else NotAChest("The series is not made of CT images.")
+    return slices
+
+
+def _by_geometry(slices: list[Slice]) -> list[list[Slice]]:
+    """Slices that share a pixel grid, the largest group first."""
+    groups: list[list[Slice]] = []
+    for item in slices:
+        group = next((group for group in groups if item.shares_plane_geometry(group[0])), None)
+        if group:
+            group.append(item)
+        elif len(groups) < MAX_GEOMETRIES:
+            groups.append([item])
+        else:
+            raise Declined("The slices are not parallel or differ in their field of view.")
+    return sorted(groups, key=len, reverse=True)
+
+
+def _span(slices: list[Slice]) -> str:
+    first, last = min(item.order[1:3] for item in slices), max(item.order[1:3] for item in slices)
+    if first[0] == last[0] and first[1] != last[1]:
+        return f"the pass of frames {first[1]} to {last[1]} was"
+    return f"the longest or first pass, images {first[0]} to {last[0]}, was"
+
+
+def _check_grid(stack: Stack) -> None:
+    if not stack.extent_mm < 10_000 or np.prod(stack.grid.shape, dtype=float) > MAX_VOXELS:
+        raise Declined(f"The series spans more than {MAX_VOXELS:,} voxels or 10 metres.")
+    if np.abs(stack.grid.to_index(stack.positions)[:, 1:]).max() > 0.5:
+        raise Declined("The slices are shifted sideways against each other, so they do not form one volume.")
