@@ -1,13 +1,35 @@
-"""NIfTI, NRRD and MetaImage volumes."""
+"""NIfTI, NRRD and MetaImage volumes.
 
+NIfTI goes through NiBabel, because ITK fills a cut-off file with zeros, may turn NaN into zero, and reads
+`a.nii` when it is asked for `a.nii.gz` beside it.
+"""
+
+import gzip
+import math
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from nibabel.nifti1 import Nifti1Header, Nifti1Image
+from nibabel.spatialimages import HeaderDataError
 
+from cad_core.errors import InputError
 from cad_core.scan import AIR_HU, Array, Grid, Scan
 
-SUFFIXES = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
+_ITK_READERS = {".nrrd": "NrrdImageIO", ".nhdr": "NrrdImageIO", ".mha": "MetaImageIO", ".mhd": "MetaImageIO"}
+SUFFIXES = (".nii.gz", ".nii", *_ITK_READERS)
+MAX_VOXELS = 2**30
+"""4,096 slices of 512 x 512, or 1,024 of 1,024 x 1,024."""
+MAX_EXTENT_MM = 3000
+MIN_SPACING_MM = 0.02
+FAT_HU = -50
+"""CT of anything that holds air or fat has values below this."""
+
+_FLIP_RAS_LPS = np.diag([-1.0, -1, 1, 1])
+_REVERSE_AXES = [2, 1, 0, 3]
+_NIFTI_UNIT_MM = {"meter": 1000.0, "micron": 0.001}
 
 
 def volume_name(path: Path) -> str | None:
@@ -16,14 +38,91 @@ def volume_name(path: Path) -> str | None:
 
 
 def read_array(path: Path) -> tuple[Array, Grid]:
-    image = sitk.ReadImage(path)
-    affine = np.eye(4)
-    affine[:3, :3] = (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1]
-    affine[:3, 3] = image.GetOrigin()
-    values = sitk.GetArrayFromImage(image)
-    return values, Grid(values.shape, affine)
+    """A volume's values, whatever they mean, and their grid."""
+    if volume_name(path) is None:
+        raise InputError(f"{path} is not a volume file; its name must end in one of {', '.join(SUFFIXES)}.")
+    if not path.is_file():
+        raise InputError(f"{path} does not exist.")
+    values, affine = _read_itk(path) if path.suffix.lower() in _ITK_READERS else _read_nifti(path)
+    grid = Grid(values.shape, affine)
+    if not np.isfinite(affine).all() or grid.voxel_mm3 <= 0.1 * grid.spacing.prod():
+        raise InputError(f"{path} has no usable position, spacing or orientation in its header.")
+    if grid.spacing.min() < MIN_SPACING_MM or (grid.spacing * grid.shape).max() > MAX_EXTENT_MM:
+        spacing = " x ".join(f"{mm:g}" for mm in grid.spacing[::-1])
+        raise InputError(f"{path} has voxels of {spacing} mm, which is not the scale of a patient; check its units.")
+    return values, grid
 
 
 def read_volume(path: Path) -> Scan:
+    """A CT volume in Hounsfield units."""
     values, grid = read_array(path)
-    return Scan(values.clip(AIR_HU, 32767).round().astype(np.int16), grid.affine, uid=volume_name(path) or path.name)
+    low, high = float(values.min()), float(values.max())
+    if not math.isfinite(high - low):
+        raise InputError(f"{path} holds NaN or infinite values; set those voxels to {AIR_HU} if they are air.")
+    if low > FAT_HU:
+        raise InputError(f"{path} is not in Hounsfield units: its values run from {low:g} to {high:g}, with no air.")
+    hu = np.empty(values.shape, np.int16)
+    for target, plane in zip(hu, values, strict=True):
+        target[:] = plane.astype(np.float32).clip(AIR_HU, np.iinfo(np.int16).max).round()
+    return Scan(hu, grid.affine, uid=volume_name(path) or path.name)
+
+
+def write_nifti(path: Path, values: Array, grid: Grid) -> None:
+    """Write a `.nii` or `.nii.gz` file that keeps the order of the voxels and their place in the patient."""
+    affine = _FLIP_RAS_LPS @ grid.affine[:, _REVERSE_AXES]
+    image = Nifti1Image(values.T, affine, dtype=values.dtype)
+    image.set_qform(affine, "scanner")
+    image.set_sform(affine, "scanner")
+    image.header.set_xyzt_units("mm")
+    image.to_filename(path)
+
+
+def _shape(path: Path, size: Sequence[int], *, scalar: bool) -> tuple[int, ...]:
+    """The array shape for a header's size (fastest axis first), checked before any voxel is read."""
+    stated = " x ".join(map(str, size))
+    if len(size) < 3 or min(size[:3]) < 2 or math.prod(size[3:]) != 1:
+        raise InputError(f"{path} is not one 3D volume: its size is {stated}.")
+    if not scalar:
+        raise InputError(f"{path} has several values a voxel, as a colour image or a time series has; CT has one.")
+    if math.prod(size) > MAX_VOXELS:
+        raise InputError(f"{path} is too large: {stated} is more than {MAX_VOXELS:,} voxels.")
+    return tuple(size[2::-1])
+
+
+def _read_nifti(path: Path) -> tuple[Array, Array]:
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        try:
+            if not Nifti1Header.may_contain_header(file.read(Nifti1Header.sizeof_hdr)):
+                raise InputError(f"{path} is not a NIfTI-1 file.")
+            image = Nifti1Image.from_stream(file)
+            header = image.header
+            shape = _shape(path, image.shape, scalar=header.get_data_dtype().kind in "iuf")
+            if not (header["sform_code"] or header["qform_code"]):
+                raise InputError(f"{path} states no orientation, so left and right are unknown; convert it again.")
+            scaled = (image.dataobj.slope, image.dataobj.inter) != (1, 0)
+            values = np.array(image.dataobj, np.float32 if scaled else header.get_data_dtype().newbyteorder("="))
+            file.read(1)  # Reaching the end makes gzip compare its checksum.
+            unit = _NIFTI_UNIT_MM.get(header.get_xyzt_units()[0], 1.0)
+        except (OSError, EOFError, ValueError, KeyError, OverflowError, zlib.error, HeaderDataError) as error:
+            raise InputError(f"{path} is damaged or cut off.") from error
+    affine = np.diag([unit, unit, unit, 1]) @ _FLIP_RAS_LPS @ image.affine[:, _REVERSE_AXES]
+    return values.T.reshape(shape), affine
+
+
+def _read_itk(path: Path) -> tuple[Array, Array]:
+    if str(path) != str(path).encode(errors="replace").decode():
+        raise InputError(f"{path} has a name that is not valid Unicode; rename it.")
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(_ITK_READERS[path.suffix.lower()])
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+        shape = _shape(path, reader.GetSize(), scalar=reader.GetNumberOfComponents() == 1)
+        image = reader.Execute()
+    except RuntimeError as error:
+        raise InputError(f"{path} is damaged or cut off, or the data file that it names is missing.") from error
+    axes = np.reshape(image.GetDirection(), (image.GetDimension(), -1)) * image.GetSpacing()
+    affine = np.eye(4)
+    affine[:3, :3] = axes[:3, 2::-1]
+    affine[:3, 3] = image.GetOrigin()[:3]
+    return sitk.GetArrayFromImage(image).reshape(shape), affine
