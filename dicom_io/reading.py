@@ -125,7 +125,9 @@ def _warnings(stack: Stack, unreadable: list[Slice]) -> tuple[str, ...]:
     if absent := int(stack.absent.sum()):
         warnings.append(f"{absent} missing {'slice was' if absent == 1 else 'slices were'} interpolated.")
     if unreadable:
-        names = ", ".join(map(_name, unreadable[:5])) + (f" and {len(unreadable) - 5} more" if unreadable[5:] else "")
+        names = ", ".join(
+            [item.name for item in unreadable[:5]] + [f"{len(unreadable) - 5} more"] * (len(unreadable) > 5)
+        )
         warnings.append(f"Pixel data that could not be decoded counts as missing: {names}.")
     if not stack.even:
         steps = np.diff(stack.heights)[stack.absent == 0]
@@ -137,10 +139,3 @@ def _warnings(stack: Stack, unreadable: list[Slice]) -> tuple[str, ...]:
     if stack.header.age_years is None:
         warnings.append("The patient's age is unknown; the analysis is meant for adults.")
     return tuple(warnings)
-
-
-def _name(item: Slice) -> str:
-    if item.frame.number:
-        return f"frame {item.frame.number}"
-    number = item.header.instance_number
-    return f"the image at z = {item.position[2]:g} mm" if number is None else f"image {number}"

@@ -76,6 +76,14 @@ class Slice:
         return Grid((1, self.header.rows, self.header.columns), affine)
 
     @property
+    def name(self) -> str:
+        """How a reader finds the image in a viewer."""
+        if self.frame.number:
+            return f"frame {self.frame.number}"
+        number = self.header.instance_number
+        return f"the image at z = {self.position[2]:g} mm" if number is None else f"image {number}"
+
+    @property
     def order(self) -> tuple[str, int, int, str]:
         """The order of acquisition, as far as the header tells; never the order of arrival."""
         header = self.header

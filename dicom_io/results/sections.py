@@ -1,0 +1,47 @@
+"""A nodule's outline on the source images that it crosses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from skimage.measure import approximate_polygon, find_contours
+
+from cad_core.report import Nodule
+from cad_core.scan import Array, Box
+from dicom_io.reading import Source
+from dicom_io.slices import Slice
+
+
+@dataclass(frozen=True)
+class Sections:
+    nodule: Nodule
+    window: Box
+    """The rows and columns of the source images that the masks cover."""
+    masks: dict[Slice, Array]
+    """None is empty."""
+
+    @property
+    def key_slice(self) -> Slice:
+        """The image with the largest section."""
+        return max(self.masks, key=lambda item: self.masks[item].sum())
+
+    @property
+    def polyline(self) -> Array:
+        """The closed outline on the key slice, as (column, row) from the image's top left corner."""
+        contour = max(find_contours(np.pad(self.masks[self.key_slice], 1), 0.5, fully_connected="high"), key=len)
+        corner = [part.start - 1 + 0.5 for part in self.window]
+        return np.asarray(approximate_polygon(contour, 0.01) + corner)[:, ::-1]
+
+
+def sections_of(nodule: Nodule, source: Source) -> Sections:
+    """A nodule that lies wholly in interpolated slices is shown on the nearest real image."""
+    grid, slices = source.scan.grid, list(source.datasets)
+    box, mask = nodule.outline.on(grid)
+    if not mask.any():
+        raise ValueError(f"{nodule.name} lies outside the scan, so the report is not of this source.")
+    places = grid.to_index([item.position for item in slices])[:, 0] - box[0].start
+    planes = zip(slices, places.round().astype(int), strict=True)
+    masks = {item: mask[plane] for item, plane in planes if 0 <= plane < len(mask) and mask[plane].any()}
+    if not masks:
+        widest = mask.sum((1, 2)).argmax()
+        masks = {slices[np.abs(places - widest).argmin()]: mask[widest]}
+    return Sections(nodule, box[1:], masks)

@@ -1,0 +1,99 @@
+"""The outlines as a binary DICOM Segmentation on the source images' own pixels."""
+
+from collections.abc import Iterable, Sequence
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.valuerep import format_number_as_ds
+
+from cad_core.pictures import colour_of
+from cad_core.report import Nodule, Report
+from dicom_io.headers import MANUFACTURER
+from dicom_io.reading import Source
+from dicom_io.results.codes import LUNG, NODULE
+from dicom_io.results.edition import Edition, derived_uid
+from dicom_io.results.sections import Sections
+from dicom_io.slices import Slice
+
+
+def segmentation(report: Report, marked: Sequence[Sections], source: Source, edition: Edition) -> Dataset:
+    """Segment n is the report's nth nodule. Only images that hold a nodule get a frame."""
+    slices = [item for item in source.datasets if any(item in sections.masks for sections in marked)]
+    labels = np.zeros((len(slices), *source.scan.hu.shape[1:]), np.min_scalar_type(len(marked)))
+    planes = dict(zip(slices, labels, strict=True))
+    # Where outlines touch, the smaller nodule keeps the pixel, so that none vanishes.
+    for segment, sections in sorted(enumerate(marked, 1), key=lambda pair: -pair[1].nodule.volume_mm3):
+        for item, mask in sections.masks.items():
+            planes[item][sections.window][mask] = segment
+    stand_ins = {f"2.25.{n}": item for n, item in enumerate(slices, 1)}
+    seg = hd.seg.Segmentation(
+        source_images=[_classic_image(uid, item, source, edition) for uid, item in stand_ins.items()],
+        pixel_array=labels,
+        segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
+        segment_descriptions=[_segment(n, part.nodule, report, edition) for n, part in enumerate(marked, 1)],
+        content_label="NODULES",
+        content_description=report.disclaimer,
+        **edition.new_series(2, "outlines"),
+    )
+    _refer_to_sources(seg, stand_ins)
+    if any(item.header.lossy for item in slices):
+        seg.LossyImageCompression = "01"
+    return edition.finish(seg, report)
+
+
+def _segment(number: int, nodule: Nodule, report: Report, edition: Edition) -> hd.seg.SegmentDescription:
+    return hd.seg.SegmentDescription(
+        segment_number=number,
+        segment_label=nodule.name,
+        segmented_property_category=codes.SCT.MorphologicallyAbnormalStructure,
+        segmented_property_type=NODULE,
+        algorithm_type=hd.seg.SegmentAlgorithmTypeValues.AUTOMATIC,
+        algorithm_identification=hd.AlgorithmIdentificationSequence(
+            MANUFACTURER, codes.DCM.ArtificialIntelligence, report.software_version
+        ),
+        tracking_id=nodule.name,
+        tracking_uid=edition.tracking_uid(nodule),
+        anatomic_regions=[LUNG],
+        display_color=hd.color.CIELabColor.from_rgb(*colour_of(nodule)),
+    )
+
+
+def _classic_image(uid: str, item: Slice, source: Source, edition: Edition) -> Dataset:
+    """A clean single-frame stand-in for a slice, so that highdicom need not take whole multi-frame objects."""
+    stack = source.stack
+    plane, step = stack.slices[0].frame, abs(float(stack.grid.affine[:3, 0] @ item.normal))
+    image = edition.stand_in(stack.series_uid, uid)
+    stated = (other.header.frame_of_reference_uid for other in stack.slices)
+    image.FrameOfReferenceUID = next(filter(None, stated), None) or derived_uid(stack.series_uid, "frame of reference")
+    image.Rows, image.Columns = item.header.rows, item.header.columns
+    image.ImagePositionPatient = _decimals(item.frame.position)
+    image.ImageOrientationPatient = _decimals(plane.orientation)
+    image.PixelSpacing = _decimals(plane.pixel_spacing)
+    image.SliceThickness, image.SpacingBetweenSlices = _decimals([stack.thickness_mm or step, round(step, 6)])
+    return image
+
+
+def _decimals(values: Iterable[float] | None) -> list[str]:
+    return [format_number_as_ds(value) for value in values or ()]
+
+
+def _refer_to_sources(seg: Dataset, stand_ins: dict[str, Slice]) -> None:
+    groups = seg.PerFrameFunctionalGroupsSequence
+    references = [group.DerivationImageSequence[0].SourceImageSequence[0] for group in groups]
+    # Frames on one image share their reference, so all are looked up before any is changed.
+    for reference, item in [(reference, stand_ins[reference.ReferencedSOPInstanceUID]) for reference in references]:
+        reference.update(_reference(item))
+        if item.frame.number:
+            reference.ReferencedFrameNumber = item.frame.number
+    objects = {item.header.sop_instance_uid: item for item in stand_ins.values()}.values()
+    seg.SourceImageSequence = [_reference(item) for item in objects]
+    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = [_reference(item) for item in objects]
+
+
+def _reference(item: Slice) -> Dataset:
+    reference = Dataset()
+    reference.ReferencedSOPClassUID = item.header.sop_class_uid
+    reference.ReferencedSOPInstanceUID = item.header.sop_instance_uid
+    return reference
