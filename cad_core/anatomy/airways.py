@@ -4,11 +4,12 @@ import numpy as np
 from scipy import ndimage
 
 from cad_core.anatomy.coarse import VOXEL_MM
-from cad_core.anatomy.morphology import bounds, grown, largest, slice_regions
+from cad_core.anatomy.morphology import bounds, grown, regions, slice_regions
 from cad_core.scan import Array
 
-_LUMEN_HU = -800
-_CLEAR_HU = -900
+_LUMEN_HU = -750
+_CLEAR_HU = 70
+"""The front advances through voxels no more than this above the trachea's median."""
 _TRACHEA_MM2 = (30, 600)
 _TRACHEA_OFF_MIDLINE_MM = 30
 _REACH_MM = 45
@@ -19,23 +20,29 @@ _MAX_FRONT_MM2 = 500
 
 def find_airways(hu: Array, air: Array, midline: float) -> Array:
     """The part of `air` that is trachea and main bronchi; empty if the scan shows no trachea."""
-    airways = _trachea(hu, air, midline)
+    airways = np.zeros_like(air)
+    reach = (_TRACHEA_OFF_MIDLINE_MM + _REACH_MM) / VOXEL_MM
+    first = max(round(midline - reach), 0)
+    band = (..., slice(first, round(midline + reach)))
+    airways[band] = _trachea(hu[band], air[band], midline - first)
     if airways.any():
         box = bounds(airways, round(_REACH_MM / VOXEL_MM))
-        lumen = _advance(airways[box], air[box] & (hu[box] < _CLEAR_HU))
+        lumen = _advance(airways[box], air[box] & (hu[box] < np.median(hu[airways]) + _CLEAR_HU))
         airways[box] = grown(lumen, 2) & air[box]
     return airways
 
 
 def _trachea(hu: Array, air: Array, midline: float) -> Array:
-    """The largest stack of narrow sections of clear air near the midline."""
+    """The stack of narrow sections of air near the midline with the most height times volume."""
     lumen = air & (hu < _LUMEN_HU)
     labels, sizes = slice_regions(lumen)
     far = np.abs(np.arange(hu.shape[2]) - midline) * VOXEL_MM > _TRACHEA_OFF_MIDLINE_MM
-    off_midline, clear = (np.bincount(labels[lumen & part], minlength=len(sizes)) for part in (far, hu < _CLEAR_HU))
+    off_midline = np.bincount(labels[lumen & far], minlength=len(sizes))
     area = sizes * VOXEL_MM**2
     narrow = (area >= _TRACHEA_MM2[0]) & (area <= _TRACHEA_MM2[1])
-    return largest((narrow & (off_midline < sizes / 2) & (clear > sizes / 2)).take(labels))
+    stacks, volumes = regions((narrow & (off_midline < sizes / 2)).take(labels))
+    heights = [0, *(box[0].stop - box[0].start for box in ndimage.find_objects(stacks))]
+    return np.asarray(stacks == max((volumes * heights).argmax(), 1))
 
 
 def _advance(reached: Array, lumen: Array) -> Array:

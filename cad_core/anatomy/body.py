@@ -44,8 +44,10 @@ def inner_air(hu: Array, air: Array, body: Array) -> Array:
 def midline(hu: Array, body: Array) -> float:
     """The column of the spine and breastbone, or the body's middle one if it has no bones."""
     bones = body & (hu > BONE_HU)
-    counts = (bones if bones.sum() > 0.01 * body.sum() else body).sum((0, 1)).cumsum()
-    return float(np.searchsorted(counts, counts[-1] / 2))
+    counts = (bones if bones.sum() > 0.01 * body.sum() else body).sum(1).cumsum(1)
+    counts = counts[counts[:, -1] > 0]
+    # Each slice has one vote, because contrast in the stomach or an arm is as bright as bone.
+    return float(np.median((counts >= counts[:, -1:] / 2).argmax(1)))
 
 
 def _between(mask: Array, axis: int) -> Array:

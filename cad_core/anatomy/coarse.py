@@ -6,6 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from cad_core.scan import AIR_HU, Array, Grid, Scan
 
 VOXEL_MM = 2.0
+VOXEL_ML = VOXEL_MM**3 / 1000
 BONE_HU = 200
 _CEILING_HU = 1000
 

@@ -11,8 +11,9 @@ from cad_core.anatomy.airways import find_airways
 from cad_core.anatomy.body import air_threshold, find_body, inner_air, midline
 from cad_core.anatomy.closing import closed_sides
 from cad_core.anatomy.coarse import VOXEL_MM, coarse_copy
-from cad_core.anatomy.morphology import bounds, shrunk
-from cad_core.anatomy.parenchyma import LEFT, RIGHT, lung_air, split_sides
+from cad_core.anatomy.morphology import bounds, surface
+from cad_core.anatomy.parenchyma import lung_air
+from cad_core.anatomy.sides import LEFT, RIGHT, split_sides
 from cad_core.errors import NotAChest
 from cad_core.report import Coverage, Side
 from cad_core.resampling import resample
@@ -59,9 +60,8 @@ class Lungs:
 
     @cached_property
     def _surface(self) -> tuple[KDTree, Array]:
-        mask = np.pad(self.labels > 0, 1)
-        surface = (mask & ~shrunk(mask))[1:-1, 1:-1, 1:-1]
-        return KDTree(self.grid.to_mm(np.argwhere(surface)), balanced_tree=False), self.labels[surface]
+        rim = surface(self.labels > 0)
+        return KDTree(self.grid.to_mm(np.argwhere(rim)), balanced_tree=False), self.labels[rim]
 
 
 def find_lungs(scan: Scan) -> Lungs:
@@ -90,7 +90,7 @@ def find_lungs(scan: Scan) -> Lungs:
 
 def _coverage(air: Array, grid: Grid) -> Coverage:
     pixel_mm2 = np.linalg.norm(np.cross(grid.affine[:3, 1], grid.affine[:3, 2]))
-    z = grid.to_mm(np.argwhere(air & ~np.pad(air[2:] & air[:-2], ((1, 1), (0, 0), (0, 0)))[: len(air)]))[:, 2]
+    z = grid.to_mm(np.argwhere(surface(air)))[:, 2]
     return Coverage(
         top_cut=bool(air[-1].sum() * pixel_mm2 >= CUT_MM2),
         bottom_cut=bool(air[0].sum() * pixel_mm2 >= CUT_MM2),

@@ -24,6 +24,11 @@ def shrunk(mask: Array, steps: int = 1, axes: tuple[int, ...] = (0, 1, 2)) -> Ar
     return ~grown(~mask, steps, axes)
 
 
+def surface(mask: Array) -> Array:
+    """The outermost voxels of a mask, also on the volume's faces."""
+    return np.asarray(mask & ~shrunk(np.pad(mask, 1))[1:-1, 1:-1, 1:-1])
+
+
 def regions(mask: Array) -> tuple[Array, Array]:
     """Face-connected regions numbered from 1, and the voxel count of each number (0 for the background)."""
     return _counted(mask, *ndimage.label(mask))
@@ -64,4 +69,8 @@ def bounds(mask: Array, margin: int = 0) -> Box:
     """The box around a mask that is not empty."""
     plane = mask.any(0)
     used = map(np.flatnonzero, (mask.any(IN_PLANE), plane.any(1), plane.any(0)))
-    return tuple(slice(max(int(index[0]) - margin, 0), int(index[-1]) + margin + 1) for index in used)
+    return padded(tuple(slice(int(index[0]), int(index[-1]) + 1) for index in used), margin)
+
+
+def padded(box: Box, margin: int) -> Box:
+    return tuple(slice(max(part.start - margin, 0), part.stop + margin) for part in box)

@@ -1,50 +1,76 @@
-"""Telling lung from other air in the body, and the right lung from the left."""
+"""Telling lung from the other air in a body: bowel, sinuses, throat and gullet."""
+
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import ndimage
-from skimage.segmentation import watershed
 
-from cad_core.anatomy.coarse import VOXEL_MM
-from cad_core.anatomy.morphology import IN_PLANE, grown, regions, shrunk
-from cad_core.scan import Array
+from cad_core.anatomy.coarse import BONE_HU, VOXEL_ML, VOXEL_MM
+from cad_core.anatomy.morphology import IN_PLANE, grown, padded, regions, shrunk
+from cad_core.scan import Array, Box
 
-RIGHT, LEFT = 1, 2
-VOXEL_ML = VOXEL_MM**3 / 1000
-
-_MIN_REGION_ML = 2.0
-_GAS_HU = -950
-_MAX_BRIDGE_MM = 16
+_MIN_REGION_ML = 1.0
+_MIN_SHARE = 0.01
+"""Of the largest region of lung."""
+_LARGE_ML = 500.0
+_GAS_HU = -920
+"""Most of a pocket of gas is darker than this, and most of a lung brighter, unless it is emphysematous."""
+_VESSEL_HU = -880
+_VESSEL_CONTRAST_HU = 40
+_MIN_VESSEL_SHARE = 0.01
+_RIBS_SHARE = (0.015, 0.3)
+"""The share of bone in a lung's wall. Bowel has less, and the skull's cavities more."""
+_WALL_STEPS = 2
+_MAX_GAP_MM = 20
 
 
 def lung_air(hu: Array, air: Array) -> Array:
-    """The regions of `air` that are lung, not gas in the bowel, sinuses or throat."""
+    """The part of `air` that is lung: spongy regions that are large or lie against ribs, at the largest one's level."""
+    lung = np.zeros_like(air)
+    level, least_ml = slice(0, len(air)), 0.0
+    for box, region, ml in _pockets(air & ~_bowel(hu, air)):
+        if ml < least_ml or box[0].start >= level.stop or box[0].stop <= level.start:
+            continue
+        caged = ml > _LARGE_ML or _RIBS_SHARE[0] < _bone_share(hu[box], region) < _RIBS_SHARE[1]
+        if caged and _spongy(hu[box], region):
+            lung[box] |= region
+            if not least_ml:
+                level, least_ml = padded(box, round(_MAX_GAP_MM / VOXEL_MM))[0], _MIN_SHARE * ml
+    return lung
+
+
+def _bowel(hu: Array, air: Array) -> Array:
+    """Gas far from the ribs. A thin diaphragm can join it to a lung, but wearing one voxel off parts them."""
+    bowel = np.zeros_like(air)
+    for box, core, ml in _pockets(shrunk(air)):
+        if ml < _LARGE_ML and np.median(hu[box][core]) < _GAS_HU:
+            region = grown(core, 2) & air[box]
+            bowel[box] |= region & (_bone_share(hu[box], region) <= _RIBS_SHARE[0])
+    return bowel
+
+
+def _pockets(air: Array) -> Iterator[tuple[Box, Array, float]]:
+    """Each region's surroundings, its mask within them, and its millilitres; the largest first."""
     labels, sizes = regions(air)
-    inner = shrunk(air, 2, IN_PLANE) & shrunk(air)
-    inner_size, textured = (np.bincount(labels[part], minlength=len(sizes)) for part in (inner, inner & (hu > _GAS_HU)))
-    is_lung = (sizes * VOXEL_ML >= _MIN_REGION_ML) & (textured > 0.5 * inner_size) | (sizes * VOXEL_ML > 1000)
-    is_lung &= sizes > 0.02 * sizes[is_lung].max(initial=0)
-    return np.asarray(is_lung.take(labels))
+    boxes = ndimage.find_objects(labels)
+    for number in np.argsort(-sizes)[: np.count_nonzero(sizes * VOXEL_ML >= _MIN_REGION_ML)]:
+        box = padded(boxes[number - 1], _WALL_STEPS + 2)
+        yield box, labels[box] == number, sizes[number] * VOXEL_ML
 
 
-def split_sides(hu: Array, lung: Array, midline: float) -> Array:
-    """Label each voxel RIGHT or LEFT. Lungs that touch are worn down until they part, and then grown back."""
-    on_left = np.arange(lung.shape[2]) > midline
-    core = lung
-    for _ in range(round(_MAX_BRIDGE_MM / 2 / VOXEL_MM) + 1):
-        labels, sizes = regions(core)
-        left_share = np.bincount(labels[core & on_left], minlength=len(sizes)) / np.maximum(sizes, 1)
-        large = sizes > 0.05 * sizes.max()
-        if not (large & (np.abs(left_share - 0.5) < 0.3)).any():
-            sides = np.where(left_share > 0.5, LEFT, RIGHT) * (large if core is not lung else sizes > 0)
-            markers = sides.astype(np.uint8).take(labels)
-            break
-        core = shrunk(core)
-    else:
-        markers = np.zeros(lung.shape, np.uint8)
-    if core is lung:
-        return markers
-    by_position = (np.where(on_left, LEFT, RIGHT) * lung).astype(np.uint8)
-    band = np.abs(np.arange(lung.shape[2]) - midline) * VOXEL_MM < 40
-    markers[..., ~band] = by_position[..., ~band]
-    markers[..., band] = watershed(hu[..., band], markers[..., band], mask=lung[..., band])
-    return np.where(markers > 0, markers, by_position)
+def _bone_share(hu: Array, region: Array) -> float:
+    wall = hu[grown(region, _WALL_STEPS) & ~region]
+    return np.count_nonzero(wall > BONE_HU) / max(wall.size, 1)
+
+
+def _spongy(hu: Array, region: Array) -> bool:
+    """Whether a region's inside is denser than gas, or is crossed by vessels."""
+    inside = shrunk(shrunk(region, 1, IN_PLANE))
+    if not inside.any():
+        return False
+    if np.count_nonzero(hu[inside] > _GAS_HU) > inside.sum() / 2:
+        return True
+    centre = hu[:, 1:-1, 1:-1]
+    around = np.maximum(hu[:, 2:, 1:-1] + hu[:, :-2, 1:-1], hu[:, 1:-1, 2:] + hu[:, 1:-1, :-2]) // 2
+    vessels = inside[:, 1:-1, 1:-1] & (centre > around + _VESSEL_CONTRAST_HU) & (centre > _VESSEL_HU)
+    return bool(vessels.sum() > _MIN_VESSEL_SHARE * inside.sum())
