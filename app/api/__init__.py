@@ -1,0 +1,40 @@
+"""The REST API."""
+
+import hmac
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+
+from app.api import studies
+from app.api.schemas import Health
+from app.database import Database
+from app.files import Files
+from cad_core.report import DISCLAIMER
+
+
+def create_api(database: Database, files: Files, token: str) -> FastAPI:
+    api = FastAPI(title="Nodulant", version=version("nodulant"), description=DISCLAIMER, redoc_url=None)
+    api.state.database, api.state.files = database, files
+    # The dependency only describes the scheme. The middleware enforces it, for unknown paths and methods too.
+    api.include_router(studies.router, prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])
+
+    @api.middleware("http")
+    async def require_token(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
+        if not request.scope["path"].startswith("/api"):
+            return await call_next(request)
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode("latin-1"), token.encode()):
+            return JSONResponse({"detail": "A valid bearer token is needed."}, 401, {"WWW-Authenticate": "Bearer"})
+        response = await call_next(request)
+        response.headers["Cache-Control"] = "no-store"
+        return response
+
+    @api.get("/health", tags=["service"])
+    def health() -> Health:
+        """200 once DICOM is listening, whatever the state of the destinations. Needs no token."""
+        return Health(status="disk full" if files.full else "ok")
+
+    return api

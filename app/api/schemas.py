@@ -1,0 +1,121 @@
+"""What the API answers with."""
+
+from datetime import UTC, datetime
+from typing import Literal, Self
+from urllib.parse import quote
+
+from pydantic import BaseModel, Field
+from pydicom.uid import UID
+
+from app.tables import DeliveryState, Result, Revision, Status, Study
+from cad_core.report import Findings, Nodule
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class Health(BaseModel):
+    status: Literal["ok", "disk full"]
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class StudySummary(BaseModel):
+    uid: str = Field(description="Study Instance UID")
+    status: Status
+    reason: str | None = Field(description="Why the study is waiting, was declined or failed, or was not delivered")
+    revision: int | None = Field(description="The current revision of its results")
+    nodule_count: int | None = Field(description="Null, never 0, for a study that was not analysed")
+    warnings: list[str] = Field(description="Limits of the analysis")
+    first_received_at: datetime
+    last_received_at: datetime
+
+    @classmethod
+    def of(cls, study: Study, **more: object) -> Self:
+        report = study.current.outcome.report if study.current else None
+        return cls.model_validate(
+            {
+                "uid": study.uid,
+                "status": study.status,
+                "reason": " ".join(filter(None, (study.reason, study.delivery_reason))) or None,
+                "revision": study.current.number if study.current else None,
+                "nodule_count": len(report.nodules) if report else None,
+                "warnings": report.warnings if report else [],
+                "first_received_at": _time(study.first_received_at),
+                "last_received_at": _time(study.last_received_at),
+                **more,
+            }
+        )
+
+
+class SeriesNote(BaseModel):
+    uid: str
+    description: str
+    images: int
+    reported: bool = Field(description="The current report is on these images")
+    reason: str | None = Field(description="Why they were passed over")
+
+
+class DeliveryView(BaseModel, from_attributes=True):
+    destination: str
+    state: DeliveryState
+    attempts: int
+    reason: str | None
+
+
+class ResultView(BaseModel):
+    uid: str = Field(description="SOP Instance UID")
+    series_uid: str
+    modality: str
+    sop_class: str
+    url: str
+    deliveries: list[DeliveryView]
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(
+            uid=result.uid,
+            series_uid=result.series_uid,
+            modality=result.modality,
+            sop_class=UID(result.sop_class_uid).name,
+            url=f"/api/v1/studies/{quote(result.revision.study.uid, safe='')}/results/{result.uid}",
+            deliveries=[DeliveryView.model_validate(delivery) for delivery in result.deliveries],
+        )
+
+
+class RevisionView(BaseModel):
+    number: int
+    created_at: datetime
+    series_uid: str | None = Field(description="The series analysed; null for a NOT ANALYSED notice")
+    withdrawn: tuple[int, ...] = Field(description="Numbers of nodules that only earlier revisions marked")
+    results: list[ResultView]
+
+    @classmethod
+    def of(cls, revision: Revision) -> Self:
+        outcome = revision.outcome
+        return cls(
+            number=revision.number,
+            created_at=_time(revision.created_at),
+            series_uid=outcome.report.series_uid if outcome.report else None,
+            withdrawn=outcome.withdrawn,
+            results=[ResultView.of(result) for result in revision.results],
+        )
+
+
+class StudyDetail(StudySummary):
+    images: int = Field(description="Objects received")
+    series: list[SeriesNote] = Field(description="As of the last conclusion")
+    revisions: list[RevisionView] = Field(description="Oldest first")
+
+
+class NoduleView(Findings, frozen=True):
+    number: int = Field(description="From 1; stays the same across revisions")
+    name: str
+    score: float = Field(description="The detector's confidence, 0 to 1")
+
+    @classmethod
+    def of(cls, nodule: Nodule) -> Self:
+        return cls.model_validate(nodule, from_attributes=True)

@@ -1,0 +1,1 @@
+"""A whole site on one machine, for `nodulant demo`, the benchmarks and the tests."""

@@ -1,0 +1,116 @@
+"""Keeping and indexing what arrives. Nothing here waits for analysis."""
+
+import errno
+import logging
+import time
+from collections import defaultdict
+
+from sqlalchemy import exists, select, update
+from sqlalchemy.orm import Session
+
+from app.clock import Clock
+from app.database import Database
+from app.files import Files, digest
+from app.settings import Settings
+from app.tables import UNSETTLED, Analysis, DeliveryState, Instance, Status, Study
+from dicom_io.headers import Header, read_header
+
+log = logging.getLogger(__name__)
+
+HEAD_START_S = 0.2
+"""After an association ends, analysis may begin this soon; only the results wait for the silence."""
+
+
+class Intake:
+    """Receives the objects of one association."""
+
+    def __init__(self, settings: Settings, database: Database, files: Files, clock: Clock) -> None:
+        self._settings, self._database, self._files, self._clock = settings, database, files, clock
+        self._series: dict[int, set[str]] = defaultdict(set)
+        """What this association has carried, by study."""
+        self._last_carried: dict[int, float] = {}
+
+    def store(self, content: bytes) -> None:
+        if self._files.full:
+            raise OSError(errno.ENOSPC, "Less disk space is left than min_free_mb")
+        content_digest = digest(content)
+        with self._files.staged(content) as staged:
+            header = read_header(staged)
+            if header.own_result:
+                return
+            self._files.keep(staged, self._files.path(header.study_uid, content_digest))
+        now = time.time()
+        with self._database.write() as session:
+            study = _study(session, header.study_uid, now)
+            changed = _index(session, study, header, content_digest)
+            if study.status in (Status.DECLINED, Status.FAILED):
+                _give_another_chance(session, study)
+            elif not changed and study.status not in UNSETTLED:
+                return
+            self._reopen(study, header.series_uid, now)
+            self._hold_other_studies(session, study.id, now)
+        self._clock.wake_by(now + self._settings.short_silence_s)
+
+    def released(self) -> None:
+        soon = time.time() + HEAD_START_S
+        with self._database.write() as session:
+            for study_id, series in self._series.items():
+                study = session.get_one(Study, study_id)
+                study.open_series = [uid for uid in study.open_series if uid not in series]
+                if study.status in UNSETTLED:
+                    # One head start only: a slow sender may use an association for each image.
+                    started = session.scalar(select(exists().where(Analysis.study_id == study_id)))
+                    study.due_at = study.last_received_at + self._settings.short_silence_s if started else soon
+                    study.changes += 1
+        self._clock.wake_by(soon)
+
+    def _reopen(self, study: Study, series_uid: str, now: float) -> None:
+        study.status, study.reason = Status.RECEIVING, None
+        study.last_received_at = study.links_active_at = now
+        study.due_at = now + self._settings.short_silence_s
+        study.changes += 1
+        if series_uid not in study.open_series:
+            study.open_series = [*study.open_series, series_uid]
+        self._series[study.id].add(series_uid)
+
+    def _hold_other_studies(self, session: Session, study_id: int, now: float) -> None:
+        """Tell the studies that this association carried lately that it is still sending."""
+        since = now - self._settings.long_silence_s
+        self._last_carried = {id: at for id, at in self._last_carried.items() if at > since} | {study_id: now}
+        if others := self._last_carried.keys() - {study_id}:
+            session.execute(update(Study).where(Study.id.in_(others)).values(links_active_at=now))
+
+
+def _study(session: Session, uid: str, now: float) -> Study:
+    study = session.scalar(select(Study).where(Study.uid == uid).with_for_update())
+    if study is None:
+        study = Study(
+            uid=uid, status=Status.RECEIVING, first_received_at=now, last_received_at=now, links_active_at=now
+        )
+        session.add(study)
+        session.flush()
+        log.info("Study #%d is arriving.", study.id)
+    return study
+
+
+def _index(session: Session, study: Study, header: Header, content_digest: str) -> bool:
+    """Record an object, and say whether it is new or differs from the one that came before."""
+    identity = digest(repr((header.patient_id, header.series_uid, header.sop_instance_uid)))
+    instance = session.scalar(select(Instance).where(Instance.study_id == study.id, Instance.identity == identity))
+    if instance is None:
+        instance = Instance(study_id=study.id, identity=identity)
+        session.add(instance)
+    elif instance.digest == content_digest:
+        return False
+    instance.digest, instance.header = content_digest, header.model_dump(mode="json", exclude={"path"})
+    return True
+
+
+def _give_another_chance(session: Session, study: Study) -> None:
+    """Sending a study again is how an administrator says that the cause has been put right."""
+    for analysis in session.scalars(select(Analysis).where(Analysis.study_id == study.id)):
+        if analysis.outcome is None or analysis.outcome.report is None:
+            session.delete(analysis)
+    for delivery in study.current.deliveries if study.current else ():
+        if delivery.state is DeliveryState.REJECTED:
+            delivery.state = DeliveryState.PENDING

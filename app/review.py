@@ -1,0 +1,160 @@
+"""Carrying out the readiness rule on one study: analyse, wait or conclude."""
+
+import logging
+import time
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, selectinload
+
+from app import jobs
+from app.database import Database
+from app.delivery import show_delivery
+from app.files import Files
+from app.inventory import Inventory, Series
+from app.outcome import Outcome
+from app.readiness import Analyse, Candidate, Conclude, Silence, Wait, decide
+from app.replacement import replaces
+from app.revisions import draft_revision, publish
+from app.settings import Settings
+from app.tables import UNSETTLED, Analysis, Revision, Status, Study
+from app.worker import JobFailed, Stopping, Worker, WorkerDied
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 3
+
+
+class Reviewer:
+    def __init__(self, settings: Settings, database: Database, files: Files, worker: Worker) -> None:
+        self._settings, self._database, self._files, self._worker = settings, database, files, worker
+        self._started_at = time.time()
+        self._last_inventory: dict[tuple[int, int], Inventory] = {}
+
+    def advance(self, study_id: int) -> str | None:
+        """Act on the readiness rule, returning the fingerprint of a series if that must be analysed first."""
+        with self._database.read() as session:
+            study = session.get_one(
+                Study, study_id, options=[selectinload(Study.revisions).selectinload(Revision.results)]
+            )
+            if self._worker.closed or not _awaits_review(study):
+                return None
+            inventory = self._inventory(study, session)
+            candidates = inventory.candidates(study, session)
+        now = time.time()
+        match decide(candidates, self._silence(study, now), self._settings.patience):
+            case Analyse(candidate):
+                return candidate.fingerprint
+            case Wait(seconds, reason):
+                with self._database.write() as session:
+                    if latest := _unchanged(study, session):
+                        latest.status, latest.reason, latest.due_at = Status.RECEIVING, reason, now + seconds
+            case Conclude(candidate):
+                return self._conclude(study, inventory, candidates, candidate)
+        return None
+
+    def analyse(self, study_id: int, fingerprint: str) -> None:
+        """Give a series its outcome. An attempt is counted before it starts, since it may take the service down."""
+        with self._database.read() as session:
+            study = session.get_one(Study, study_id)
+            series = self._inventory(study, session).series.get(fingerprint)
+        if series is None or series.stack is None:
+            return
+        with self._database.write() as session:
+            analysis = _analysis(session, study_id, fingerprint)
+            if analysis.outcome is not None or not (latest := _unchanged(study, session)):
+                return
+            latest.status, latest.reason = Status.ANALYZING, None
+            analysis.attempts += 1
+        try:
+            if analysis.attempts > MAX_ATTEMPTS:
+                raise JobFailed(f"it was cut short {MAX_ATTEMPTS} times, perhaps for lack of memory")
+            outcome = self._worker.run(jobs.analyse, fingerprint, series.stack, self._settings.options)
+        except WorkerDied:
+            return
+        except Stopping:
+            with self._database.write() as session:
+                _analysis(session, study_id, fingerprint).attempts -= 1
+            return
+        except JobFailed as failure:
+            outcome = Outcome.failure(failure)
+        self._record(study_id, fingerprint, outcome)
+
+    def _conclude(
+        self, study: Study, inventory: Inventory, candidates: list[Candidate], chosen: Candidate
+    ) -> str | None:
+        outcome, series = chosen.outcome, inventory.series[chosen.fingerprint]
+        assert outcome is not None
+        try:
+            revision = self._draft(study, series, chosen.fingerprint, outcome)
+        except Stopping:
+            return None
+        except JobFailed as failure:
+            revision = None
+            if outcome.report is not None:  # Results that cannot be written are a failure like any other.
+                self._record(study.id, chosen.fingerprint, Outcome.failure(failure))
+                return chosen.fingerprint
+            log.error("Study #%d gets no NOT ANALYSED picture: %s.", study.id, failure)
+        with self._database.write() as session:
+            if latest := _unchanged(study, session):
+                if revision:
+                    publish(latest, revision, self._settings.send_to)
+                latest.series, latest.due_at = inventory.notes(latest, candidates), None
+                _settle(latest, outcome)
+        return None
+
+    def _draft(self, study: Study, series: Series, fingerprint: str, outcome: Outcome) -> Revision | None:
+        """The next revision with its files written, if the study deserves one."""
+        current, edited = (study.current.outcome, bool(study.current.author)) if study.current else (None, False)
+        if not replaces(outcome, current, preferred_mm=self._settings.preferred_slice_mm, edited=edited):
+            return None
+        try:
+            return draft_revision(study, series, fingerprint, outcome, self._worker, self._files)
+        except WorkerDied:
+            return draft_revision(study, series, fingerprint, outcome, self._worker, self._files)
+
+    def _record(self, study_id: int, fingerprint: str, outcome: Outcome) -> None:
+        with self._database.write() as session:
+            _analysis(session, study_id, fingerprint).outcome_json = outcome.model_dump(mode="json")
+
+    def _inventory(self, study: Study, session: Session) -> Inventory:
+        key = study.id, study.changes
+        if (inventory := self._last_inventory.get(key)) is None:
+            inventory = Inventory.of(study, session, self._files, self._settings.profile)
+            self._last_inventory = {key: inventory}
+        return inventory
+
+    def _silence(self, study: Study, now: float) -> Silence:
+        """A sender that our own stop cut off was not silent while we were away."""
+        since = max(study.last_received_at, self._started_at if study.open_series else 0)
+        return Silence(study_s=now - since, links_s=now - study.links_active_at)
+
+
+def _awaits_review(study: Study) -> bool:
+    """A study that is receiving has its own time, which each new object puts off."""
+    if study.status is Status.RECEIVING:
+        return study.due_at is None or study.due_at <= time.time()
+    return study.status in UNSETTLED
+
+
+def _unchanged(study: Study, session: Session) -> Study | None:
+    """The study's row, locked, unless a sender has done something to it since `study` was read."""
+    return session.scalar(select(Study).where(Study.id == study.id, Study.changes == study.changes).with_for_update())
+
+
+def _analysis(session: Session, study_id: int, fingerprint: str) -> Analysis:
+    analysis = session.scalar(select(Analysis).filter_by(study_id=study_id, fingerprint=fingerprint))
+    if analysis is None:
+        analysis = Analysis(study_id=study_id, fingerprint=fingerprint, attempts=0)
+        session.add(analysis)
+    return analysis
+
+
+def _settle(study: Study, outcome: Outcome) -> None:
+    study.reason = outcome.reason
+    if study.current and study.current.outcome.report and outcome.reason:
+        study.reason = f"The results are from before the latest images, which were not analysed. {outcome.reason}"
+    elif study.current is None or outcome.failed:
+        study.status = Status.FAILED if outcome.failed else Status.DECLINED
+        log.info("Study #%d is %s. %s", study.id, study.status, outcome.reason)
+        return
+    show_delivery(study)

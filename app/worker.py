@@ -1,0 +1,117 @@
+"""A warm child process with limits on time and memory, so that a study which crashes or hangs fails alone."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import resource
+import signal
+import threading
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class JobFailed(Exception):
+    """The job gave no result. The message is a clause that says why and quotes no data."""
+
+
+class WorkerDied(JobFailed):
+    """The process ended in mid-job, which may have had a cause outside the job."""
+
+
+class Stopping(Exception):
+    """The worker was closed, which is no fault of the job's."""
+
+
+class Worker:
+    """Runs module-level functions, one at a time, in a spawned process that first calls `warm_up`."""
+
+    def __init__(self, warm_up: Callable[[], None], *, timeout_s: float, memory_mb: int) -> None:
+        self._warm_up, self._timeout_s, self._memory_mb = warm_up, timeout_s, memory_mb
+        self._turn, self._life = threading.Lock(), threading.Lock()
+        self.closed = False
+        self._start()
+
+    def run(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """The job's result. After a failure the next job gets a fresh process."""
+        with self._turn:
+            if not self._process.is_alive():
+                self._restart()
+            try:
+                self._pipe.send((job, args, kwargs))
+                if self._pipe.poll(self._timeout_s):
+                    result, failure = self._pipe.recv()
+                else:
+                    failure = f"it took over {self._timeout_s:g} s (analysis_timeout_s)"
+            except (EOFError, OSError):
+                self._restart()
+                raise WorkerDied("its process died, perhaps for lack of memory") from None
+            if failure is None:
+                return result
+            self._restart()
+            raise JobFailed(failure)
+
+    def close(self) -> None:
+        with self._life:
+            self.closed = True
+            self._kill()
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs, self._warm_up, self._memory_mb))
+        self._process.start()
+        theirs.close()
+
+    def _kill(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+    def _restart(self) -> None:
+        with self._life:
+            if self.closed:
+                raise Stopping
+            self._kill()
+            self._pipe.close()
+            self._start()
+
+
+def _serve(pipe: Connection, warm_up: Callable[[], None], memory_mb: int) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # These reach the whole group; the parent decides.
+        signal.signal(number, signal.SIG_IGN)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    # Unlike the address space, the data segment leaves out libraries and what a GPU driver reserves.
+    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    wanted = memory_mb << 20
+    resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
+    _, cold = _attempt(warm_up, (), {})
+    try:
+        while True:
+            request = pipe.recv()
+            pipe.send((None, cold) if cold else _attempt(*request))
+    except (EOFError, OSError):
+        return
+
+
+def _attempt(job: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, str | None]:
+    try:
+        return job(*args, **kwargs), None
+    except Exception as error:
+        if isinstance(error, MemoryError) or "allocate memory" in str(error):  # torch raises a RuntimeError.
+            return None, "it needed more memory than analysis_memory_mb allows"
+        # A library's message may quote a header, so only the place is passed on.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        return None, f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}"
+
+
+def _follow_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

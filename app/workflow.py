@@ -1,0 +1,40 @@
+"""The durable workflows. Every step may run twice, and steps hand each other only ids."""
+
+from collections.abc import Callable
+
+from dbos import DBOS, DBOSConfiguredInstance
+
+from app.delivery import Courier
+from app.review import Reviewer
+
+
+@DBOS.dbos_class()
+class Workflows(DBOSConfiguredInstance):
+    def __init__(self, reviewer: Reviewer, courier: Courier, finished: Callable[[], None]) -> None:
+        self._reviewer, self._courier, self._finished = reviewer, courier, finished
+        super().__init__("nodulant")
+
+    @DBOS.workflow(name="review_study")
+    def review_study(self, study_id: int) -> None:
+        """Analyse what the readiness rule asks for, until it publishes results or sets a time to look again."""
+        while fingerprint := self.advance(study_id):
+            self.analyse(study_id, fingerprint)
+        self._finished()
+
+    @DBOS.workflow(name="deliver_results")
+    def deliver_results(self, destination: str) -> None:
+        """Send what is due. What cannot be sent gets a later time, and with it another run of this workflow."""
+        self.deliver(destination)
+        self._finished()
+
+    @DBOS.step()
+    def advance(self, study_id: int) -> str | None:
+        return self._reviewer.advance(study_id)
+
+    @DBOS.step()
+    def analyse(self, study_id: int, fingerprint: str) -> None:
+        self._reviewer.analyse(study_id, fingerprint)
+
+    @DBOS.step()
+    def deliver(self, destination: str) -> None:
+        self._courier.deliver(destination)

@@ -1,0 +1,34 @@
+import json
+import subprocess
+from dataclasses import replace
+
+import pytest
+from pydicom import dcmread
+from pydicom.uid import MRImageStorage
+
+from dicom_io.ct import ct_slices
+
+
+def demo(nodulant, folder, *flags):
+    return subprocess.run([nodulant, "demo", *flags], cwd=folder, capture_output=True, text=True, timeout=600)
+
+
+def test_the_demo_shows_what_came_back_and_ends(nodulant, tmp_path):
+    done = demo(nodulant, tmp_path)
+    assert done.returncode == 0, done.stderr
+    out = tmp_path / "nodulant-demo"
+    nodules = json.loads((out / "report.json").read_text())["nodules"]
+    assert len(dcmread(out / "outlines.dcm").SegmentSequence) == len(nodules) >= 3
+    assert all(f"{n['long_axis_mm']:.1f} x {n['short_axis_mm']:.1f}" in done.stdout for n in nodules)
+    assert (out / "summary.png").exists()
+
+
+@pytest.mark.parametrize(("count", "sentence"), [(0, "no readable DICOM"), (3, "CT")])
+def test_a_folder_without_ct_gets_one_sentence(nodulant, tmp_path, chest, count, sentence):
+    images = ct_slices(replace(chest, hu=chest.hu[:count]), Modality="MR", SOPClassUID=MRImageStorage)
+    for index, image in enumerate(images):
+        image.save_as(tmp_path / str(index), enforce_file_format=True)
+    done = demo(nodulant, tmp_path, "--ct", ".")
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, done.stdout) == (1, "")
+    assert sentence in line

@@ -1,0 +1,48 @@
+import pytest
+
+from app.replacement import carry_on, replaces
+from tests.app.builders import DECLINED_CHEST, FAILED, NOT_A_CHEST, analysed, nodule, report
+
+
+def other(**details):
+    return analysed(series_uid="1.2", **details)
+
+
+CASES = {
+    "first report": (None, analysed(), True),
+    "first notice": (None, DECLINED_CHEST, True),
+    "a head gets no notice": (None, NOT_A_CHEST, False),
+    "nor does a failure": (None, FAILED, False),
+    "no second notice": (DECLINED_CHEST, DECLINED_CHEST, False),
+    "notice to report": (DECLINED_CHEST, analysed(), True),
+    "report to notice": (analysed(), DECLINED_CHEST, False),
+    "the same again": (analysed(), analysed(), False),
+    "thick to thin": (analysed(slice_mm=2.5), other(slice_mm=1.25), True),
+    "thin to thick": (analysed(), other(slice_mm=2.5), False),
+    "thin to thinner": (analysed(slice_mm=1.25), other(slice_mm=0.6), False),
+    "hardly thinner": (analysed(slice_mm=3), other(slice_mm=2.5), False),
+    "thinner but cut off": (analysed(slice_mm=3), other(cut=True), False),
+    "cut off to whole": (analysed(cut=True), other(slice_mm=3), True),
+    "much more lung": (analysed(cut=True, lung=(0, 40)), other(cut=True, lung=(0, 200)), True),
+    "a lung slice changed": (analysed(), analysed(slices=((-20, 1), (100, 9), (270, 3))), True),
+    "a lung slice came late": (analysed(), analysed(slices=((-20, 1), (100, 2), (101, 4), (270, 3))), True),
+    "slices beyond the lungs came late": (analysed(), analysed(slices=((-30, 7), (-20, 1), (100, 2))), False),
+}
+
+
+@pytest.mark.parametrize(("current", "new", "expected"), CASES.values(), ids=CASES)
+def test_what_replaces_what(current, new, expected):
+    assert replaces(new, current, preferred_mm=1.5) is expected
+
+
+def test_what_a_reader_edited_stays():
+    assert not replaces(other(), analysed(slice_mm=5, cut=True), preferred_mm=1.5, edited=True)
+
+
+def test_nodules_keep_their_numbers_and_a_withdrawn_number_is_named_and_never_reused():
+    first = report([nodule(1, (0, 0, 0)), nodule(2, (50, 0, 0)), nodule(3, (90, 0, 0))])
+    second, withdrawn = carry_on(report([nodule(1, (51, 0, 1)), nodule(2, (0, 1, 0))]), [first])
+    assert ([(n.number, n.center_mm[0]) for n in second.nodules], withdrawn) == ([(1, 0), (2, 51)], (3,))
+
+    third, withdrawn = carry_on(report([nodule(1, (3, 0, 0)), nodule(2, (0, 1, 0))]), [first, second])
+    assert ([(n.number, n.center_mm[0]) for n in third.nodules], withdrawn) == ([(1, 0), (4, 3)], (2, 3))

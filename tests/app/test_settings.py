@@ -1,0 +1,72 @@
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from app.settings import Settings, SettingsError, load_settings
+from cad_core.options import Options
+from dicom_io.sender import Peer
+
+
+@pytest.fixture(autouse=True)
+def no_variables(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("NODULANT_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def config(tmp_path):
+    def write(text):
+        (tmp_path / "site.toml").write_text(text)
+        return tmp_path / "site.toml"
+
+    return write
+
+
+def test_defaults_stay_on_loopback_and_analyse_as_the_command_line_does():
+    settings = load_settings()
+    assert (settings.dicom_host, settings.http_host) == ("127.0.0.1", "127.0.0.1")
+    assert settings.options == Options()
+
+
+def test_flags_beat_variables_which_beat_the_file(config, monkeypatch):
+    path = config('\ufeffthreshold = 0.3\ndicom_port = 1\nhttp_port = 1\nsend_to = ["A@a:1"]')
+    assert load_settings(path).send_to == (Peer("A", "a", 1),)
+    monkeypatch.setenv("NODULANT_DICOM_PORT", "2")
+    monkeypatch.setenv("NODULANT_HTTP_PORT", "2")
+    monkeypatch.setenv("NODULANT_SEND_TO", "B@b:2, C@[::1]:3,B@b:2")
+    settings = load_settings(path, {"http_port": 3})
+    assert (settings.options.threshold, settings.dicom_port, settings.http_port) == (0.3, 2, 3)
+    assert settings.send_to == (Peer("B", "b", 2), Peer("C", "::1", 3))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("treshold = 0.3", "no setting treshold; did you mean threshold"),
+        ("threshold = 3", "threshold: Input should be less than or equal to 1"),
+        ("threshold 0.3", "is not TOML"),
+        ('send_to = "pacs:104"', "'pacs:104' is not of the form AE@HOST:PORT"),
+        ('ae_title = "MUCH TOO LONG FOR AN AE"', "1 to 16"),
+        ('allowed_callers = ["CT1@scanner"]', "not of the form AE@ADDRESS"),
+        ('dicom_host = "0.0.0.0"', "allowed_callers"),
+        ('http_host = "0.0.0.0"', "tls_certificate"),
+        ('http_host = ""', "tls_certificate"),
+        ('token = ""', "token"),
+    ],
+)
+def test_a_wrong_setting_is_named(config, text, message):
+    with pytest.raises(SettingsError, match=message):
+        load_settings(config(text))
+
+
+def test_a_misspelt_variable_is_an_error(monkeypatch):
+    monkeypatch.setenv("NODULANT_SENDTO", "A@a:1")
+    with pytest.raises(SettingsError, match="did you mean NODULANT_SEND_TO"):
+        load_settings()
+
+
+def test_the_manual_describes_every_setting():
+    manual = (Path(__file__).parents[2] / "docs" / "service.md").read_text()
+    assert set(Settings.model_fields) <= set(re.findall(r"`(\w+)`", manual))

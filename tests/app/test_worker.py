@@ -1,0 +1,55 @@
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from app.worker import JobFailed, Stopping, Worker, WorkerDied
+
+
+def hang():
+    threading.Event().wait()
+
+
+def quote_a_header():
+    raise ValueError("Doe^Jane")
+
+
+@pytest.fixture
+def worker():
+    with closing(Worker(os.getpid, timeout_s=60, memory_mb=300)) as worker:
+        yield worker
+
+
+def test_jobs_share_one_warm_process(worker):
+    assert worker.run(os.getpid) == worker.run(os.getpid) != os.getpid()
+
+
+@pytest.mark.parametrize(
+    ("job", "error", "message"),
+    [
+        ((os._exit, 1), WorkerDied, "died"),
+        ((bytearray, 400 << 20), JobFailed, "more memory"),
+        ((quote_a_header,), JobFailed, r"^ValueError in test_worker.py, line \d+$"),
+    ],
+)
+def test_a_job_fails_alone(worker, job, error, message):
+    with pytest.raises(error, match=message):
+        worker.run(*job)
+    assert worker.run(abs, -1) == 1
+
+
+def test_a_job_that_hangs_is_stopped():
+    with (
+        closing(Worker(os.getpid, timeout_s=0.2, memory_mb=300)) as worker,
+        pytest.raises(JobFailed, match="took over"),
+    ):
+        worker.run(hang)
+
+
+def test_closing_is_not_held_against_the_job(worker):
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(worker.run, hang)
+        worker.close()
+        assert isinstance(running.exception(60), Stopping)
