@@ -1,26 +1,28 @@
-"""What commands take as INPUT: a folder of DICOM files, a zip of one, or a volume file."""
+"""What commands take as INPUT: a volume file, or DICOM as a folder, a zip or one multi-frame file."""
+
+from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cad_core.errors import InputError
 from cad_core.scan import Scan
 from cad_core.volume_file import read_volume, volume_name
 
+if TYPE_CHECKING:
+    from dicom_io.reading import Source
 
-def is_dicom(path: Path) -> bool:
-    """Whether an input is DICOM rather than a volume file. Raises if it is neither."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if path.is_dir() or path.suffix.lower() == ".zip":
-        return True
-    if volume_name(path) is None:
-        raise InputError(f"{path} is not a folder of DICOM files, a zip of one, or a NIfTI, NRRD or MetaImage volume.")
-    return False
+
+def is_volume(path: Path) -> bool:
+    return volume_name(path) is not None and not path.is_dir()
+
+
+def read_dicom(path: Path) -> Source:
+    from app.logs import silence_dicom_libraries
+    from dicom_io.reading import read_folder
+
+    silence_dicom_libraries()
+    return read_folder(path)
 
 
 def load_scan(path: Path) -> Scan:
-    if not is_dicom(path):
-        return read_volume(path)
-    from dicom_io.reading import read_folder
-
-    return read_folder(path).scan
+    return read_volume(path) if is_volume(path) else read_dicom(path).scan

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-import charset_normalizer
+import ftfy
 
 from cad_core.errors import InputError
 from cad_core.numerals import readings
@@ -25,7 +25,6 @@ MAX_BYTES = 256 * 2**20
 """After decompression. LUNA16's 750,000 candidates take a third of this."""
 MAX_TITLE_ROWS = 50
 SEPARATORS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 """What a spreadsheet would run. It is written behind an apostrophe, which reading takes off again."""
@@ -99,7 +98,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     text = _read_text(path)
     separator, line, header = _likeliest_header(path, text, required)
     if missing := [name for name in required if _key(name) not in map(_key, header)]:
-        raise InputError(f"{path} has no column {', '.join(missing)}; its header must name {', '.join(required)}.")
+        lack = f"no column {', '.join(missing)}" if header else "no header that is known"
+        raise InputError(f"{path} has {lack}; it needs the columns {', '.join(required)}.")
     return _rows_below(path, text, separator, line, header, [*required, *optional])
 
 
@@ -117,6 +117,9 @@ def read_list(path: Path, column: str) -> list[str]:
             if others:
                 raise _row_error(path, line, f"there are several cells, but no header names the column {column}")
             entries.append(entry)
+        if entries and _reads_like_words(entries[0]) and not _reads_like_words(entries[-1]):
+            cause = f"it is ambiguous whether {reprlib.repr(entries[0])} is a title or an entry"
+            raise InputError(f"{path}: {cause}; put the header {column} above the entries.")
     return list(dict.fromkeys(entries))
 
 
@@ -140,10 +143,11 @@ def _read_text(path: Path) -> str:
         raise InputError(f"{path} is damaged, or is not a gzip file.") from error
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} holds more than {MAX_BYTES // 2**20} MB, the limit for a table.")
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf).best()
-    if decoded is None or "\0" in str(decoded):
-        raise InputError(f"{path} is not a text table; save it as CSV in UTF-8.")
-    return str(decoded)
+    with suppress(UnicodeError):
+        text, _ = ftfy.guess_bytes(data)
+        if "\0" not in text:
+            return text.removeprefix("\ufeff")
+    raise InputError(f"{path} is not a text table; save it as CSV in UTF-8.")
 
 
 def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -161,6 +165,10 @@ def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[
 def _cell(text: str) -> str:
     text = text.strip()
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _reads_like_words(entry: str) -> bool:
+    return " " in entry or not any(map(str.isdigit, entry))
 
 
 def _key(name: str) -> str:

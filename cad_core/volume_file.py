@@ -94,13 +94,13 @@ def _read_nifti(path: Path) -> tuple[Array, Array]:
         try:
             if not Nifti1Header.may_contain_header(file.read(Nifti1Header.sizeof_hdr)):
                 raise InputError(f"{path} is not a NIfTI-1 file.")
-            image = Nifti1Image.from_stream(file)
+            image = Nifti1Image.from_file_map(Nifti1Image.make_file_map({"image": file}), mmap=False)
             header = image.header
             shape = _shape(path, image.shape, scalar=header.get_data_dtype().kind in "iuf")
             if not (header["sform_code"] or header["qform_code"]):
                 raise InputError(f"{path} states no orientation, so left and right are unknown; convert it again.")
             scaled = (image.dataobj.slope, image.dataobj.inter) != (1, 0)
-            values = np.array(image.dataobj, np.float32 if scaled else header.get_data_dtype().newbyteorder("="))
+            values = np.asarray(image.dataobj, np.float32 if scaled else header.get_data_dtype().newbyteorder("="))
             file.read(1)  # Reaching the end makes gzip compare its checksum.
             unit = _NIFTI_UNIT_MM.get(header.get_xyzt_units()[0], 1.0)
         except (OSError, EOFError, ValueError, KeyError, OverflowError, zlib.error, HeaderDataError) as error:

@@ -1,11 +1,14 @@
 """The `nodulant` command. Commands import what is slow to load only when they run, so help appears at once."""
 
+import io
+import sys
 from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
+from app.cli import analyze, characterize, demo, detect, scoring, serve
 from app.cli.display import complain
 from cad_core.errors import InputError
 
@@ -29,6 +32,13 @@ evaluate = typer.Typer(help="Score results against a reference.", no_args_is_hel
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 
+app.command()(analyze.analyze)
+app.command()(detect.detect)
+app.command()(characterize.characterize)
+app.command()(serve.serve)
+app.command()(demo.demo)
+evaluate.command()(scoring.detection)
+
 
 def show_version(wanted: bool) -> None:
     if wanted:
@@ -46,4 +56,6 @@ def nodulant(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="nodulant")

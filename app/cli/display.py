@@ -27,6 +27,10 @@ def plain(text: str, style: str = "") -> Text:
     return Text(_NOT_TEXT.sub("?", text), style)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def say(text: str) -> None:
     stdout.print(plain(text), soft_wrap=True)
 

@@ -1,0 +1,33 @@
+"""Working through many inputs, where one that fails does not stop the others."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from app.cli.display import complain, progress, warn
+from app.inputs import load_scan
+from cad_core.errors import InputError
+from cad_core.scan import Scan
+
+T = TypeVar("T")
+
+
+def for_each_scan(inputs: Sequence[Path], description: str, work: Callable[[Scan], T]) -> tuple[dict[str, T], int]:
+    """The results of `work` by series, and how many inputs failed. Each failure is told as it happens."""
+    paths = list(dict.fromkeys(inputs))
+    results: dict[str, T] = {}
+    origins: dict[str, Path] = {}
+    with progress(description, len(paths)) as bar:
+        for path in paths:
+            try:
+                scan = load_scan(path)
+                # Tables drop the spaces around a name, and results are filed under it where case may not count.
+                if (first := origins.setdefault(scan.uid.strip().casefold(), path)) != path:
+                    raise InputError(f"{path} has the same seriesuid as {first}, so it was left out.")
+                for warning in scan.warnings:
+                    warn(f"{path}: {warning}")
+                results[scan.uid] = work(scan)
+            except (InputError, OSError) as error:
+                complain(error, about=path)
+            bar.advance()
+    return results, len(paths) - len(results)

@@ -1,0 +1,80 @@
+"""The work of `nodulant analyze`: from one input to a folder of results."""
+
+from pathlib import Path
+
+from app.cli.display import counted, nodule_table, progress, say, stdout, warn
+from app.cli.outputs import output_folder
+from app.inputs import is_volume, read_dicom
+from cad_core import pipeline
+from cad_core.errors import Declined, NotAChest
+from cad_core.options import Options
+from cad_core.pictures import AMBER, TILE_WIDTH, WHITE, marked_slices, paragraphs
+from cad_core.report import Report
+from cad_core.volume_file import read_volume
+
+REPORT, PICTURE = "report.json", "marked-slices.png"
+OBJECTS = {"SR": "nodulant-sr.dcm", "SEG": "nodulant-seg.dcm", "OT": "nodulant-summary.dcm"}
+"""File names by modality."""
+NOTICE_OBJECT, NOTICE_PICTURE = "not-analysed.dcm", "not-analysed.png"
+NAMES = (REPORT, PICTURE, *OBJECTS.values(), NOTICE_OBJECT, NOTICE_PICTURE)
+
+
+def analyze_study(path: Path, out: Path, options: Options) -> None:
+    outcome: Report | Declined
+    with output_folder(out, NAMES, [path]) as scratch:
+        try:
+            outcome = _write_results(path, scratch, options)
+        except Declined as refusal:
+            outcome = refusal
+            if not isinstance(refusal, NotAChest):
+                _write_notice(path, scratch, str(refusal))
+    if isinstance(outcome, Declined):
+        raise Declined(f"NOT ANALYSED: {outcome}") from outcome
+    _show(outcome)
+    say(f"Wrote {', '.join(name for name in NAMES if (out / name).exists())} to {out}.")
+
+
+def _write_results(path: Path, folder: Path, options: Options) -> Report:
+    with progress("Reading") as bar:
+        source = None if is_volume(path) else read_dicom(path)
+        scan = source.scan if source else read_volume(path)
+        bar.update(description="Analysing")
+        report = pipeline.analyze(scan, options)
+        bar.update(description="Writing")
+        if source:
+            from dicom_io.results import result_objects
+
+            for dataset in result_objects(report, source):
+                dataset.save_as(folder / OBJECTS[dataset.Modality], enforce_file_format=True)
+        marked_slices(scan, report).save(folder / PICTURE)
+        (folder / REPORT).write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    return report
+
+
+def _write_notice(path: Path, folder: Path, reason: str) -> None:
+    if is_volume(path):
+        content = [("NOT ANALYSED", 56, AMBER), (f"This is not a negative result. {reason}", 22, WHITE)]
+        paragraphs(content, TILE_WIDTH).save(folder / NOTICE_PICTURE)
+        return
+    from dicom_io.folders import files_in, readable_headers
+    from dicom_io.results import not_analysed_object
+    from dicom_io.selection import choose_series
+
+    with files_in(path) as files:
+        headers = readable_headers(files)
+        choice = choose_series(headers)
+        series = choice.best.series_uid if choice.stacks else next(iter(choice.declined))
+        image = next(header.path for header in headers if header.series_uid == series)
+        not_analysed_object(image, reason).save_as(folder / NOTICE_OBJECT, enforce_file_format=True)
+
+
+def _show(report: Report) -> None:
+    if report.nodules:
+        say(f"{counted(len(report.nodules), 'nodule')} found.\n")
+        stdout.print(nodule_table(report.nodules))
+        say("\nThe rating was learnt from radiologists' opinion; it is not a chance of cancer.")
+    else:
+        say("No nodules found.")
+    for warning in report.warnings:
+        warn(warning)
+    say(report.disclaimer)
