@@ -2,24 +2,26 @@
 
 import math
 import re
+import zlib
 from datetime import date
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pydicom
-from pydicom import Dataset
+from pydicom import Dataset, filereader, uid
+from pydicom.charset import convert_encodings, python_encoding
+from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.multival import MultiValue
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.tag import Tag
+from pydicom.values import convert_value
 
 from cad_core.errors import InputError
 
-# pydicom's complaints about malformed values quote them, which would put patient details in the log.
-pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
+MAX_INFLATED_BYTES = 2**30
 
-
-class NotDicom(InputError):
-    """A file is of another kind altogether, as opposed to a damaged DICOM file."""
+_tag = cache(Tag)
 
 
 def read_dataset(path: Path, *, pixels: bool = False) -> Dataset:
@@ -27,29 +29,60 @@ def read_dataset(path: Path, *, pixels: bool = False) -> Dataset:
     with path.open("rb") as file:
         start = file.read(132)
         if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
-            raise NotDicom("The file is not DICOM.")
-        file.seek(0)
+            raise InputError("The file is not DICOM.")
         try:
+            file.seek(132 if start[128:] == b"DICM" else 0)
+            _check_inflated_size(file)
+            file.seek(0)
             dataset = pydicom.dcmread(file, stop_before_pixels=not pixels, force=True)
+        except InputError:
+            raise
         except Exception as error:  # pydicom lets a dozen kinds of error out of a damaged file
             raise InputError("The DICOM file is damaged.") from error
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit = dataset.original_encoding[0]
-        dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
     return dataset
+
+
+def _check_inflated_size(file: BinaryIO) -> None:
+    """pydicom inflates a deflated file whole, whatever its size."""
+    meta = filereader.read_dataset(file, False, True, stop_when=lambda tag, *_: tag >> 16 != 2)
+    if plain(meta, "TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not inflater.eof and (part := file.read(2**14)):
+            size += len(inflater.decompress(part))
+            if size > MAX_INFLATED_BYTES:
+                raise InputError(f"The deflated object is larger than {MAX_INFLATED_BYTES >> 20} MiB.")
 
 
 def text(dataset: Dataset, keyword: str) -> str:
     """Free text in the dataset's character set, with backslashes between values; empty if absent."""
-    value: Any = dataset.get(keyword)
-    if isinstance(value, MultiValue):
-        return "\\".join(map(str, value)).strip()
-    return "" if value is None else str(value).strip()
+    element = dataset.get_item(_tag(keyword))
+    if element is None:
+        return ""
+    value: Any = element.value
+    if isinstance(element, RawDataElement):
+        value = convert_value(dictionary_VR(element.tag), element, _encodings(dataset, value))
+    parts = value if isinstance(value, MultiValue) else [value]
+    return "\\".join(str(part) for part in parts if part is not None).replace("\0", "").strip()
+
+
+def _encodings(dataset: Dataset, content: bytes) -> list[str]:
+    """The declared character set, even if misspelt. Without one: UTF-8 if the bytes are that, else Latin-1."""
+    terms = []
+    for term in plain(dataset, "SpecificCharacterSet").upper().split("\\"):
+        if spelt := re.fullmatch(r"ISO[ _-]*(2022)?[ _-]*IR[ _-]*(\d+)", term.strip()):
+            term = f"ISO 2022 IR {spelt[2]}" if spelt[1] else f"ISO_IR {spelt[2]}"
+        terms.append(term)
+    if set(terms) <= set(python_encoding) and not set(terms) <= {"", "ISO_IR 6"}:
+        return convert_encodings(terms)
+    return ["latin_1" if "\ufffd" in content.decode(errors="replace") else "utf_8"]
 
 
 def plain(dataset: Dataset, keyword: str) -> str:
     """A UID, code, date or decimal as written. This bypasses pydicom's slow and strict conversion."""
-    element = dataset.get_item(keyword)
+    element = dataset.get_item(_tag(keyword))
     if isinstance(element, RawDataElement):
         return (element.value or b"").decode("latin-1").strip("\0 ")
     return text(dataset, keyword)

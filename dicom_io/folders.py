@@ -1,5 +1,6 @@
 """Finding the DICOM objects in a folder or a zip of one."""
 
+import lzma
 import shutil
 import zipfile
 import zlib
@@ -63,7 +64,7 @@ def _unzip(path: Path, folder: Path) -> list[Path]:
                 with archive.open(member) as packed, file.open("wb") as unpacked:
                     shutil.copyfileobj(packed, unpacked)
             return files
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError) as error:
         raise InputError(f"{path} is damaged, encrypted or packed by an unsupported method.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be unpacked: {error.strerror or 'it is damaged'}.") from error

@@ -16,6 +16,7 @@ MANUFACTURER = "Nodulant"
 MAX_UID_LENGTH = 64
 MAX_FRAMES = 10_000
 LOSSY_SYNTAXES = {uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless}
+MAYBE_LOSSY_SYNTAXES = {uid.JPEG2000, uid.HTJ2K}
 YEARS_PER_UNIT = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
 
 
@@ -30,7 +31,7 @@ class Frame(BaseModel, frozen=True):
     """Between rows, then between columns."""
     thickness_mm: float | None = None
     slope: float = 1.0
-    intercept: float = 0.0
+    intercept: float | None = None
     rescale_type: str = ""
     image_type: tuple[str, ...] = ()
     kernel: str = ""
@@ -79,11 +80,7 @@ class Header(BaseModel, frozen=True):
 
 def read_header(path: Path) -> Header:
     """Raises InputError unless the file is a DICOM object with usable study, series and instance UIDs."""
-    return header_of(read_dataset(path), path)
-
-
-def header_of(dataset: Dataset, path: Path) -> Header:
-    """The header of a dataset that is, or will be, stored at `path`."""
+    dataset = read_dataset(path)
     try:
         return _parse(dataset, path)
     except InputError:
@@ -93,9 +90,10 @@ def header_of(dataset: Dataset, path: Path) -> Header:
 
 
 def _parse(dataset: Dataset, path: Path) -> Header:
-    syntax = str(getattr(dataset, "file_meta", {}).get("TransferSyntaxUID", ""))
+    syntax = plain(dataset.file_meta, "TransferSyntaxUID")
     modality = plain(dataset, "Modality").upper()
     birth_date, study_date = day(dataset, "PatientBirthDate"), day(dataset, "StudyDate")
+    lossy = integer(dataset, "LossyImageCompression")
     return Header(
         path=path,
         study_uid=_uid(dataset, "StudyInstanceUID"),
@@ -124,7 +122,7 @@ def _parse(dataset: Dataset, path: Path) -> Header:
         columns=dataset.get("Columns") or 0,
         bits_stored=dataset.get("BitsStored") or 0,
         monochrome=plain(dataset, "PhotometricInterpretation").upper().startswith("MONOCHROME"),
-        lossy=syntax in LOSSY_SYNTAXES or integer(dataset, "LossyImageCompression") == 1,
+        lossy=syntax in LOSSY_SYNTAXES or (syntax in MAYBE_LOSSY_SYNTAXES if lossy is None else lossy == 1),
         frames=_frames(dataset) if modality == "CT" and "Rows" in dataset else (),
     )
 
@@ -179,7 +177,7 @@ def _frame(dataset: Dataset, groups: list[Dataset], frame_number: int | None) ->
         pixel_spacing=numbers(measures, "PixelSpacing", 2),
         thickness_mm=abs(number(measures, "SliceThickness") or 0) or None,
         slope=1.0 if slope is None else slope,
-        intercept=number(rescale, "RescaleIntercept") or 0.0,
+        intercept=number(rescale, "RescaleIntercept"),
         rescale_type=plain(rescale, "RescaleType").upper(),
         image_type=tuple(part.strip() for part in image_type.upper().split("\\")),
         kernel=plain(macro("CTReconstructionSequence"), "ConvolutionKernel"),

@@ -18,23 +18,34 @@ Heights = Mapping[Slice, float]
 def one_pass(slices: Sequence[Slice]) -> tuple[list[Slice], list[Slice]]:
     """The slices to analyse, from the feet up, and those of other passes.
 
-    The longest pass is taken; of equals the thinnest, then the earliest. Acquisitions that
-    mostly lie beyond it are joined on, adding only positions that are still free.
+    The longest pass is taken; of those about as long, the one with most slices, then the earliest.
+    Acquisitions that mostly lie beyond it are joined on, adding only positions that are still free.
     """
     normal = slices[0].normal
     height = {item: float(item.position @ normal) for item in slices}
+    runs = [sorted(run, key=height.__getitem__) for run in _runs(slices, height)]
+    long_enough = 0.9 * max(_extent(run, height) for run in runs)
 
     def rank(run: list[Slice]) -> tuple[object, ...]:
         first = min(run, key=lambda item: item.order)
-        extent = round(height[run[-1]] - height[run[0]])
-        return -extent, -len(run), first.frame.thickness_mm or 0, first.order[:-1], first.frame.acquisition, first.order
+        extent = min(_extent(run, height), long_enough)
+        return -extent, -len(run), first.order[:-1], first.frame.acquisition, first.order
 
-    taken, *others = sorted((sorted(run, key=height.__getitem__) for run in _runs(slices, height)), key=rank)
+    def room(run: list[Slice]) -> float:
+        """A slice that comes closer than this to one of the run's takes the same position."""
+        return 0.6 * float(np.median(np.diff([height[item] for item in run]))) if len(run) > 1 else np.inf
+
+    taken, *others = sorted(runs, key=rank)
     levels = [height[item] for item in taken]
-    room = 0.6 * float(np.median(np.diff(levels))) if len(levels) > 1 else SAME_POSITION_MM
+    within = room(taken) if len(taken) > 1 else SAME_POSITION_MM
     passed_over = []
     for run in others:
-        free = [item for item in run if _distance(levels, height[item]) > room]
+        beyond = min(within, room(run))
+        free = [
+            item
+            for item in run
+            if _distance(levels, height[item]) > (within if levels[0] < height[item] < levels[-1] else beyond)
+        ]
         if len(run) - len(free) > max(FEW, len(free)):
             passed_over += run
             continue
@@ -44,6 +55,10 @@ def one_pass(slices: Sequence[Slice]) -> tuple[list[Slice], list[Slice]]:
     return sorted(taken, key=height.__getitem__), passed_over
 
 
+def _extent(slices: Sequence[Slice], height: Heights) -> float:
+    return float(np.ptp([height[item] for item in slices]))
+
+
 def _distance(levels: list[float], level: float) -> float:
     at = bisect.bisect(levels, level)
     return min(abs(level - near) for near in levels[max(at - 1, 0) : at + 1])
@@ -51,10 +66,14 @@ def _distance(levels: list[float], level: float) -> float:
 
 def _runs(slices: Sequence[Slice], height: Heights) -> list[list[Slice]]:
     """Sets of slices that belong together and hold no position twice."""
-    groups = defaultdict(list)
+    acquisitions, groups = defaultdict(list), defaultdict(list)
+    for item in slices:
+        acquisitions[item.frame.acquisition].append(item)
+    # Some scanners count every rotation, or every slice, as an acquisition.
+    telling = max(_extent(part, height) for part in acquisitions.values()) > 0.2 * _extent(slices, height)
     for item in sorted(slices, key=lambda item: (item.order[1:3], item.order)):
         frame = item.frame
-        groups[frame.acquisition, frame.kernel, frame.thickness_mm, frame.image_type].append(item)
+        groups[telling and frame.acquisition, frame.kernel, frame.thickness_mm, frame.image_type].append(item)
     runs = []
     for group in groups.values():
         sweeps = _sweeps(group, height)

@@ -6,6 +6,7 @@ from pydicom.pixels import pixel_array
 from scipy import ndimage
 
 from cad_core.scan import AIR_HU, Array
+from dicom_io.codecs import PLUGIN
 from dicom_io.headers import Frame
 
 DENSE_HU = 3071
@@ -14,14 +15,14 @@ DENSE_HU = 3071
 
 def stored_values(dataset: Dataset, frame: Frame) -> Array:
     """The frame's pixels as integers. Raises whatever the codec raises."""
-    return pixel_array(dataset, index=(frame.number or 1) - 1, raw=True)
+    return pixel_array(dataset, index=(frame.number or 1) - 1, raw=True, decoding_plugin=PLUGIN)
 
 
 def hounsfield(stored: Array, dataset: Dataset, frame: Frame) -> Array:
     """Rescale with the frame's own values, as float32; padding is left at or below air."""
     hu = stored.astype(np.float32)
     hu *= frame.slope
-    hu += frame.intercept
+    hu += frame.intercept or 0.0
     padding = _padding(stored, hu, dataset)
     if padding is not None:
         hu[padding] = 2 * AIR_HU

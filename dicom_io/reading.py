@@ -1,9 +1,6 @@
 """From DICOM files to a `Scan`."""
 
-import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,16 +9,14 @@ import numpy as np
 from pydicom import Dataset
 
 from cad_core.errors import Declined, InputError
-from cad_core.scan import AIR_HU, Array, Scan
-from dicom_io.attributes import read_dataset
+from cad_core.scan import Array, Scan
+from dicom_io.decoding import decode_into
 from dicom_io.folders import files_in, readable_headers
-from dicom_io.pixels import hounsfield, stored_values
+from dicom_io.passes import FEW, SAME_POSITION_MM
 from dicom_io.selection import DEFAULT_PROFILE, Choice, Profile, choose_series, eligible_stack, expiratory
 from dicom_io.slices import Slice
 from dicom_io.stack import MIN_SLICES, Stack
 
-THREADS = min(os.cpu_count() or 1, 8)
-AIRY_HU = (-1100, -500)
 MIN_AIRY_SHARE = 0.002
 
 
@@ -61,67 +56,70 @@ def read_stack(paths: Iterable[Path], profile: Profile = DEFAULT_PROFILE) -> Sou
 
 def decode(stack: Stack) -> Source:
     """Decode each slice into its true place, and interpolate wherever there is none."""
-    hu = np.empty(stack.grid.shape if stack.even else (len(stack.slices), *stack.grid.shape[1:]), np.int16)
-    slots = stack.places.astype(int) if stack.even else np.arange(len(stack.slices))
-    datasets = _decode_into({item: hu[slot] for item, slot in zip(stack.slices, slots, strict=True)})
-    read = np.array([item in datasets for item in stack.slices])
-    places, slots = stack.places[read], slots[read]
-    volume = hu if stack.even else np.empty(stack.grid.shape, np.int16)
-    # Nothing is extrapolated: unreadable slices at either end shorten the scan.
-    start, stop = int(np.ceil(places[0] - 1e-6)), int(places[-1] + 1e-6) + 1
-    lost = np.diff(np.concatenate([[0], np.cumsum(stack.absent + 1)])[read]) > 1
+    volume = np.empty(stack.grid.shape, np.int16)
+    if stack.even:
+        planes = {item: volume[int(place)] for item, place in zip(stack.slices, stack.places, strict=True)}
+    else:
+        planes = {item: np.empty_like(volume[0]) for item in stack.slices}
+    decoded = decode_into(planes)
+    unreadable = [item for item in stack.slices if item not in decoded.datasets]
+    if len(decoded.datasets) < max(MIN_SLICES, len(unreadable)):
+        raise Declined(f"The pixel data of {len(unreadable)} of {len(planes)} slices is damaged and cannot be decoded.")
+    if np.mean(decoded.airy_shares) < MIN_AIRY_SHARE:
+        raise Declined("No air or lung shows in the images, so the pixel values do not seem to be Hounsfield units.")
+    planes = {item: plane for item, plane in planes.items() if item in decoded.datasets}
+    warnings = (*_pass_warnings(stack, planes), *_warnings(stack, unreadable))
+    span, missing = _interpolate(volume, stack, planes)
+    affine = stack.grid[span, slice(None), slice(None)].affine
+    thickness_mm = stack.thickness_mm if stack.even else stack.slice_mm
+    scan = Scan(volume[span], affine, stack.series_uid, thickness_mm, missing, warnings)
+    return Source(scan, stack, {item: decoded.datasets[item] for item in planes})
+
+
+def _interpolate(volume: Array, stack: Stack, planes: dict[Slice, Array]) -> tuple[slice, tuple[int, ...]]:
+    """Fill the slices of `volume` that no plane was decoded into.
+
+    Returns the span between the outermost planes, for nothing is extrapolated, and the
+    slices of that span that lie in a hole.
+    """
+    read = np.array([item in planes for item in stack.slices])
+    places, images = stack.places[read], list(planes.values())
+    holes = np.diff(stack.ordinals[read]) > 1
+    span = slice(int(np.ceil(places[0] - 1e-6)), int(places[-1] + 1e-6) + 1)
     missing = []
-    for index in sorted(set(range(start, stop)) - set(slots.tolist() if stack.even else ())):
+    for index in sorted(set(range(span.start, span.stop)).difference(places.tolist() if stack.even else ())):
         below = int(np.clip(np.searchsorted(places, index, "right") - 1, 0, len(places) - 2))
         weight = np.float32((index - places[below]) / (places[below + 1] - places[below]))
-        volume[index] = np.rint(hu[slots[below]] * (1 - weight) + hu[slots[below + 1]] * weight)
-        if lost[below] and 1e-3 < weight < 1 - 1e-3:
-            missing.append(index - start)
-    grid = stack.grid[slice(start, stop), slice(None), slice(None)]
-    warnings = _warnings(stack, [item for item in stack.slices if item not in datasets])
-    scan = Scan(volume[start:stop], grid.affine, stack.series_uid, stack.thickness_mm, tuple(missing), warnings)
-    return Source(scan, stack, datasets)
+        volume[index] = np.rint(images[below] * (1 - weight) + images[below + 1] * weight)
+        if holes[below] and min(index - places[below], places[below + 1] - index) >= 0.5:
+            missing.append(index - span.start)
+    return span, tuple(missing)
 
 
-def _decode_into(planes: dict[Slice, Array]) -> dict[Slice, Dataset]:
-    """Fill each slice's plane with HU, and return the datasets of those that could be read."""
-    files = defaultdict(list)
-    for item in planes:
-        files[item.header.path].append(item)
-    datasets: dict[Slice, Dataset] = {}
-    airy = []
-
-    def decode_frame(item: Slice, dataset: Dataset) -> None:
-        try:
-            hu = hounsfield(stored_values(dataset, item.frame), dataset, item.frame).reshape(planes[item].shape)
-        except MemoryError:
-            raise
-        except Exception:  # each codec has errors of its own; the slice is named in a warning
-            return
-        airy.append(np.mean((hu[::4, ::4] > AIRY_HU[0]) & (hu[::4, ::4] < AIRY_HU[1])))
-        planes[item][:] = np.rint(hu.clip(AIR_HU, np.iinfo(np.int16).max, out=hu), out=hu)
-        datasets[item] = dataset
-
-    def decode_file(path: Path) -> None:
-        try:
-            dataset = read_dataset(path, pixels=True)
-        except InputError:
-            return
-        for item in files[path]:
-            decode_frame(item, dataset)
-        dataset.pop("PixelData", None)
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(decode_file, files))
-    if len(datasets) < max(MIN_SLICES, len(planes) / 2):
-        raise Declined(f"The pixel data of {len(planes) - len(datasets)} of {len(planes)} slices cannot be decoded.")
-    if np.mean(airy) < MIN_AIRY_SHARE:
-        raise Declined("No air or lung shows in the images, so the pixel values do not seem to be Hounsfield units.")
-    return {item: datasets[item] for item in planes if item in datasets}
+def _pass_warnings(stack: Stack, planes: dict[Slice, Array]) -> list[str]:
+    """Headers cannot tell a second pass from a second copy, so a few of its images are compared."""
+    if not stack.other_passes:
+        return []
+    twins = {}
+    for other in stack.other_passes[:: 1 + len(stack.other_passes) // FEW]:
+        distances = np.linalg.norm(stack.positions - other.position, axis=1)
+        if distances.min() < SAME_POSITION_MM and (twin := stack.slices[distances.argmin()]) in planes:
+            twins[other] = twin
+    copies = {other: np.empty_like(planes[twin]) for other, twin in twins.items()}
+    readable = decode_into(copies).datasets
+    different = [other for other in readable if not np.array_equal(copies[other], planes[twins[other]])]
+    if readable and not different:
+        return []
+    if any((other.frame, other.order[:-1]) == (twins[other].frame, twins[other].order[:-1]) for other in different):
+        raise Declined("The series holds several passes over the same range, and no header tells them apart.")
+    first, last = (pick(planes, key=lambda item: item.order[1:3]).name for pick in (min, max))
+    return [f"The series covers the same range more than once; only the pass from {first} to {last} was analysed."]
 
 
-def _warnings(stack: Stack, unreadable: list[Slice]) -> tuple[str, ...]:
-    warnings = list(stack.notes)
+def _warnings(stack: Stack, unreadable: list[Slice]) -> list[str]:
+    warnings = []
+    if stack.left_out > FEW:
+        warnings.append(f"{stack.left_out} images of another geometry or kind were left out of the series.")
     if absent := int(stack.absent.sum()):
         warnings.append(f"{absent} missing {'slice was' if absent == 1 else 'slices were'} interpolated.")
     if unreadable:
@@ -138,4 +136,4 @@ def _warnings(stack: Stack, unreadable: list[Slice]) -> tuple[str, ...]:
         warnings.append("The series was taken in expiration, which can hide nodules and change their size.")
     if stack.header.age_years is None:
         warnings.append("The patient's age is unknown; the analysis is meant for adults.")
-    return tuple(warnings)
+    return warnings

@@ -15,8 +15,8 @@ CHEST = re.compile(r"CHEST|THORA|TORAX|LUNG|PULM|POUMON|WHOLE ?BODY|\bCAP\b")
 ELSEWHERE = re.compile(r"\bHEAD|BRAIN|SKULL|SINUS|NECK|ABD|PELVI|LIVER|SPINE|EXTREM|KNEE|\bLEG|\bHIP")
 EXPIRATORY = re.compile(r"(?<![A-Z])(EXS?PIR|EXHAL|EXP(?![A-Z]))")
 SHARP_KERNEL = re.compile(r"LUNG|BONE|EDGE|SHARP|\b[BI][A-Z]?[6-9]\d|\bFC(3\d|5\d|8\d)|^Y[A-D]$|^[DEL]$")
-CHEST_LENGTH_MM = 150
-CHEST_WIDTH_MM = 240
+CHEST_LENGTH_MM = 200
+CHEST_WIDTH_MM = 250
 
 
 class Profile(BaseModel, frozen=True, extra="forbid"):
@@ -76,10 +76,15 @@ def choose_series(headers: Iterable[Header], profile: Profile = DEFAULT_PROFILE)
 
 def eligible_stack(headers: Iterable[Header], profile: Profile = DEFAULT_PROFILE) -> Stack:
     """The stack of one series. Raises Declined if there is none, or the patient is too young."""
-    stack = stack_of(headers)
-    if stack.header.age_years is not None and stack.header.age_years < profile.min_age_years:
-        refusal = NotAChest if _elsewhere(stack) else Declined
-        raise refusal(f"Patients under {profile.min_age_years:g} are not analysed; the models learnt from adults.")
+    series = list(headers)
+    try:
+        stack = stack_of(series)
+        if stack.header.age_years is not None and stack.header.age_years < profile.min_age_years:
+            raise Declined(f"Patients under {profile.min_age_years:g} are not analysed; the models learnt from adults.")
+    except Declined as refusal:
+        if series and _elsewhere(series[0]):
+            raise NotAChest(str(refusal)) from None
+        raise
     return stack
 
 
@@ -92,9 +97,9 @@ def expiratory(stack: Stack) -> bool:
     return bool(EXPIRATORY.search(stack.header.series_description.upper()))
 
 
-def _elsewhere(stack: Stack) -> bool:
+def _elsewhere(header: Header) -> bool:
     """Whether the series is named after another part of the body. Its description outweighs the protocol's."""
-    for name in (stack.header.series_description.upper(), stack.header.body_part):
+    for name in (header.series_description.upper(), header.body_part, header.study_description.upper()):
         if CHEST.search(name):
             return False
         if ELSEWHERE.search(name):
@@ -108,7 +113,7 @@ def _demerits(stack: Stack, profile: Profile) -> dict[str, float]:
     width_mm = float((stack.grid.spacing * stack.grid.shape)[1:].max())
     return {
         "It is too short or narrow to hold both lungs.": stack.extent_mm < CHEST_LENGTH_MM or width_mm < CHEST_WIDTH_MM,
-        "It is named after another part of the body.": _elsewhere(stack),
+        "It is named after another part of the body.": _elsewhere(stack.header),
         "Several slices in a row are missing.": int(stack.absent.max()) > 2,
         "It was taken in expiration.": expiratory(stack),
         "Another series has thinner slices.": max(stack.slice_mm, profile.preferred_slice_mm),

@@ -18,6 +18,8 @@ PIXEL_MM = (0.05, 10.0)
 PICTURES = {"LOCALIZER", "SCOUT", "TOPOGRAM", "SCREEN SAVE", "DOSE_INFO"}
 PROJECTIONS = re.compile(r"(?<![A-Z])(MIP|MINIP|MIN_IP|MAX_IP|MAXIMUM|MINIMUM|VRT|PJN|PROJECTION IMAGE)(?![A-Z])")
 MATERIAL_MAPS = re.compile(r"IODINE|MAT_SPECIFIC|MAT_FRACTIONAL|EFF_ATOMIC_NUM|ELECTRON_DENSITY|Z_?EFF")
+NAMED_PROJECTION = re.compile(r"(?<![A-Z])(MIP|MINIP)(?![A-Z])")
+NAMED_MAP = re.compile(r"IODINE[ _(]*(MAP|NO WATER|WATER|DENSITY|OVERLAY)|(?<![A-Z])Z[ _-]?EFF")
 HOUNSFIELD_TYPES = ("", "HU", "US", "HU_MOD", "HOUNSFIELD UNIT", "HOUNSFIELD UNITS")
 """US, unspecified, is what common toolkits write for ordinary CT."""
 
@@ -31,14 +33,15 @@ class Slice:
 
     def __post_init__(self) -> None:
         header, frame = self.header, self.frame
-        image_type = " ".join(frame.image_type)
+        image_type, description = " ".join(frame.image_type), header.series_description.upper()
         if PICTURES.intersection(frame.image_type) or header.sop_class_uid.startswith("1.2.840.10008.5.1.4.1.1.7"):
             raise NotAChest("The images are localizers or screen captures, not CT slices.")
-        if PROJECTIONS.search(image_type) or re.search(r"\b(MIP|MINIP)\b", header.series_description.upper()):
+        if PROJECTIONS.search(image_type) or NAMED_PROJECTION.search(description):
             raise Declined("The images are projections such as a MIP; send the axial slices.")
         if not header.monochrome or header.bits_stored <= 8:
             raise Declined("The images are 8-bit or colour pictures, not Hounsfield units.")
-        if frame.rescale_type not in HOUNSFIELD_TYPES or MATERIAL_MAPS.search(image_type) or frame.slope == 0:
+        material = MATERIAL_MAPS.search(image_type) or NAMED_MAP.search(description)
+        if material or frame.rescale_type not in HOUNSFIELD_TYPES or frame.slope == 0:
             raise Declined("The pixel values are not Hounsfield units; send the conventional CT images.")
         if not (frame.position and frame.orientation and frame.pixel_spacing):
             raise Declined("The images lack their position, orientation or pixel spacing, so nothing can be measured.")
@@ -47,7 +50,7 @@ class Slice:
         if not all(1 < size <= MAX_MATRIX for size in (header.rows, header.columns)):
             raise Declined(f"The images do not have between 2 and {MAX_MATRIX} rows and columns.")
         cosines = np.reshape(frame.orientation, (2, 3))
-        if np.abs(cosines @ cosines.T - np.eye(2)).max() > 0.01:
+        if np.abs(cosines @ cosines.T - np.eye(2)).max() > 0.02:
             raise Declined("The image orientation is not a pair of perpendicular unit vectors.")
         if self.normal[2] < np.cos(np.radians(MAX_TILT_DEGREES)):
             raise Declined("The images are coronal, sagittal or steeply oblique; send the axial slices.")
@@ -59,7 +62,8 @@ class Slice:
     @cached_property
     def axes(self) -> Array:
         """The steps in mm from one row to the next, and from one column to the next."""
-        return np.reshape(np.array(self.frame.orientation), (2, 3))[::-1] * np.array(self.frame.pixel_spacing)[:, None]
+        cosines = np.array(self.frame.orientation).reshape(2, 3)[::-1]
+        return np.asarray(cosines * (np.array(self.frame.pixel_spacing) / np.linalg.norm(cosines, axis=1))[:, None])
 
     @cached_property
     def normal(self) -> Array:

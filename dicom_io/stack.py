@@ -11,12 +11,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from cad_core.errors import Declined, NotAChest
 from cad_core.scan import Array, Grid
 from dicom_io.headers import Header
-from dicom_io.passes import FEW, one_pass
+from dicom_io.passes import one_pass
 from dicom_io.slices import Slice
 
 MIN_SLICES = 3
 MAX_VOXELS = 2**30
 MAX_GEOMETRIES = 50
+MAX_STEP_MM = 10.0
 WOBBLE_MM = 0.11
 """Positions are sometimes rounded to a tenth of a millimetre."""
 
@@ -29,7 +30,8 @@ class Stack:
     headers: tuple[Header, ...]
     """Every object of the series, also those that were left out."""
     other_passes: tuple[Slice, ...] = ()
-    notes: tuple[str, ...] = ()
+    left_out: int = 0
+    """How many CT images did not fit the volume, localizers and other passes aside."""
 
     @property
     def header(self) -> Header:
@@ -65,38 +67,47 @@ class Stack:
 
     @property
     def slice_mm(self) -> float:
-        """Thickness or usual spacing, whichever is coarser."""
-        return round(max(float(np.median(np.diff(self.heights))), self.thickness_mm or 0.0), 2)
+        """The thickness, or the spacing of most of the length, whichever is coarser."""
+        steps = np.sort(np.diff(self.heights) / (self.absent + 1))
+        usual = self.grid.spacing[0] if self.even else steps[np.searchsorted(steps.cumsum(), steps.sum() / 2)]
+        return round(max(float(usual), self.thickness_mm or 0.0), 2)
 
     @cached_property
     def absent(self) -> Array:
         """How many slices are missing after each but the last.
 
-        A long step among short ones is a hole. A run of long steps is a change of spacing.
+        A long step among short ones is a hole. A run of long steps is a change of spacing,
+        unless they are longer than any scanner makes.
         """
         steps = np.diff(self.heights)
         shortest = sliding_window_view(np.pad(steps, 3, constant_values=np.inf), 3).min(1)
         sides = np.stack([shortest[:-4], shortest[4:]])
-        usual = np.maximum(np.where(np.isfinite(sides), sides, 0).max(0), np.median(steps))
+        usual = np.maximum(np.where(sides <= MAX_STEP_MM, sides, 0).max(0), np.quantile(steps, 0.5, method="lower"))
         return np.asarray(np.where(steps > 1.6 * usual, np.round(steps / usual) - 1, 0), int)
+
+    @cached_property
+    def ordinals(self) -> Array:
+        """Each slice's index, had none been missing."""
+        return np.concatenate([[0], np.cumsum(self.absent + 1)])
 
     @property
     def gapless(self) -> bool:
         """No position is missing, and no instance number either, if the numbers count slices at all."""
-        steps = np.diff(sorted({h.instance_number for h in self.headers if h.instance_number is not None}))
+        ours = [item.header.instance_number or 0 for item in self.slices]
+        numbers = np.unique([header.instance_number or 0 for header in self.headers])
+        steps = np.diff(numbers[(numbers >= min(ours)) & (numbers <= max(ours))])
         return not self.absent.any() and not (steps.size and steps.min() == 1 and steps.max() > 1)
 
     @cached_property
     def even(self) -> bool:
         """Whether the slices, with any holes, lie at equal steps."""
-        places = np.concatenate([[0], np.cumsum(self.absent + 1)])
-        step = self.extent_mm / places[-1]
-        return bool(np.abs(self.heights - places * step).max() <= max(WOBBLE_MM, 0.05 * step))
+        step = self.extent_mm / self.ordinals[-1]
+        return bool(np.abs(self.heights - self.ordinals * step).max() <= max(WOBBLE_MM, 0.05 * step))
 
     @cached_property
     def grid(self) -> Grid:
         """From the first slice to the last in equal steps, sheared if the gantry was tilted."""
-        steps = len(self.slices) - 1 + int(self.absent.sum())
+        steps = int(self.ordinals[-1])
         if not self.even:
             steps = max(steps, round(self.extent_mm / float(np.quantile(np.diff(self.heights), 0.1))))
         plane = self.slices[0].grid
@@ -107,7 +118,7 @@ class Stack:
     def places(self) -> Array:
         """Each slice's index in `grid`; whole numbers if the stack is even."""
         if self.even:
-            return np.concatenate([[0.0], np.cumsum(self.absent + 1)])
+            return self.ordinals
         return np.asarray(self.heights / self.extent_mm * (self.grid.shape[0] - 1))
 
 
@@ -118,25 +129,26 @@ def stack_of(headers: Iterable[Header]) -> Stack:
         raise Declined("The images belong to more than one series or study.")
     if len({header.patient_id for header in series}) > 1:
         raise Declined("The series holds images of more than one patient ID.")
-    main, *other_geometries = _by_geometry(_usable(series))
+    usable, faulty = _usable(series)
+    main, *other_geometries = _by_geometry(usable)
     slices, other_passes = one_pass(main)
     if len(slices) < MIN_SLICES:
         raise NotAChest(f"The series has fewer than {MIN_SLICES} parallel slices, so it is not a volume.")
-    if len({item.header.frame_of_reference_uid for item in slices} - {""}) > 1:
+    # Some anonymisers give every slice a frame of reference of its own, which means nothing.
+    if 1 < len({item.header.frame_of_reference_uid for item in slices} - {""}) < len(slices) / 2:
         raise Declined("The slices have different frames of reference, so their positions cannot be compared.")
-    notes = []
-    if other_passes:
-        notes.append(f"The series covers the same range more than once; only {_span(slices)} analysed.")
-    if (left_out := sum(map(len, other_geometries))) > FEW:
-        notes.append(f"{left_out} images with another matrix, field of view or angle were left out.")
-    stack = Stack(tuple(slices), series, tuple(other_passes), tuple(notes))
+    stack = Stack(tuple(slices), series, tuple(other_passes), faulty + sum(map(len, other_geometries)))
     _check_grid(stack)
     return stack
 
 
-def _usable(series: tuple[Header, ...]) -> list[Slice]:
+def _usable(series: tuple[Header, ...]) -> tuple[list[Slice], int]:
+    """The axial CT slices, and how many more should have been."""
+    objects = {header.sop_instance_uid: header for header in series}
+    if len({(header.sop_instance_uid, header.frames) for header in series}) > len(objects):
+        raise Declined("Different images share one SOP Instance UID, so results could not refer to them.")
     slices, refusals = [], []
-    for header in {header.sop_instance_uid: header for header in series}.values():
+    for header in objects.values():
         for frame in header.frames:
             try:
                 slices.append(Slice(header, frame))
@@ -147,7 +159,9 @@ def _usable(series: tuple[Header, ...]) -> list[Slice]:
         raise faults[0]
     if not slices:
         raise refusals[0] if refusals else NotAChest("The series is not made of CT images.")
-    return slices
+    # A series without any rescale may hold HU already; a slice that alone has none does not.
+    scaled = [item for item in slices if item.frame.intercept is not None] or slices
+    return scaled, len(faults) + len(slices) - len(scaled)
 
 
 def _by_geometry(slices: list[Slice]) -> list[list[Slice]]:
@@ -162,13 +176,6 @@ def _by_geometry(slices: list[Slice]) -> list[list[Slice]]:
         else:
             raise Declined("The slices are not parallel or differ in their field of view.")
     return sorted(groups, key=len, reverse=True)
-
-
-def _span(slices: list[Slice]) -> str:
-    first, last = min(item.order[1:3] for item in slices), max(item.order[1:3] for item in slices)
-    if first[0] == last[0] and first[1] != last[1]:
-        return f"the pass of frames {first[1]} to {last[1]} was"
-    return f"the longest or first pass, images {first[0]} to {last[0]}, was"
 
 
 def _check_grid(stack: Stack) -> None:
