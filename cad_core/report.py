@@ -67,6 +67,7 @@ class Coverage(BaseModel, frozen=True):
 
     top_cut: bool = Field(description="The uppermost slice still runs through lung")
     bottom_cut: bool = Field(description="The lowermost slice still runs through lung")
+    sides_cut: bool = Field(default=False, description="The field of view runs through lung; more slices cannot help")
     z_range_mm: tuple[float, float] = Field(description="Lowest and highest z that holds lung")
 
     @property

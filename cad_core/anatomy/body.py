@@ -5,13 +5,19 @@ from skimage.filters import threshold_isodata
 
 from cad_core.anatomy.coarse import BONE_HU
 from cad_core.anatomy.morphology import IN_PLANE, grown, largest, regions, shrunk, slice_edges, touching
+from cad_core.anatomy.pockets import pockets, vessel_share
 from cad_core.scan import AIR_HU, Array
 
 _THRESHOLD_RANGE_HU = (-600, -350)
 _VOID_HU = -975
 """Room air and the padding around the field of view are darker than this; lung is not."""
-_MIN_FLANKED_SHARE = 0.5
-_MIN_OPEN_VOXELS = 5000
+_FLANKED_SHARE = 0.5
+"""Air is inside if this much of it has body on two opposite sides."""
+_CUT_FLANKED_SHARE = 0.2
+_MIN_OPEN_ML = 5.0
+_VESSEL_HU = -700
+"""Brighter than cloth, foam or noise in the room."""
+_MIN_VESSEL_SHARE = 0.004
 
 
 def air_threshold(hu: Array) -> float:
@@ -27,18 +33,29 @@ def find_body(tissue: Array) -> Array:
     return grown(largest(shrunk(tissue, 1, IN_PLANE)), 1, IN_PLANE)
 
 
-def inner_air(hu: Array, air: Array, body: Array) -> Array:
-    """The part of `air` inside the body: lungs, airways and gas, but not the room or the table.
+def surroundings(hu: Array) -> Array:
+    """The edges of the slices, and the empty room or padding that reaches in from them."""
+    edges = slice_edges(hu.shape)
+    return np.asarray(edges | grown(touching(hu < _VOID_HU, edges), 1, IN_PLANE))
+
+
+def inner_air(hu: Array, air: Array, body: Array, outside: Array) -> Array:
+    """The part of `air` inside the body: lungs, airways and gas, but not blankets or the table.
 
     Slices are judged apart, so a path to the room through the nose or a stoma costs only the slices it opens in.
-    Air that reaches the edge of the field of view counts if the body flanks it, as it does a lung that is cut off.
+    Air that borders on `outside` also counts if vessels cross it: it is a lung that the field of view cuts through.
     """
-    edges = slice_edges(hu.shape)
-    void = grown(touching(hu < _VOID_HU, edges), 1, IN_PLANE)
-    air = air & ~void
-    opened = touching(air, edges | grown(void, 1, IN_PLANE))
+    air = air & ~outside
+    opened = touching(air, grown(outside, 1, IN_PLANE))
     flanked = _between(body, 1) | _between(body, 2)
-    return _mostly_within(air & ~opened, flanked, 1) | _mostly_within(opened, flanked, _MIN_OPEN_VOXELS)
+    labels, sizes = regions(air & ~opened)
+    inner = (np.bincount(labels[air & flanked], minlength=len(sizes)) > _FLANKED_SHARE * sizes) & (sizes > 0)
+    inner = inner.take(labels)
+    for box, region, _ in pockets(opened, _MIN_OPEN_ML):
+        is_flanked = flanked[box][region].mean() > _CUT_FLANKED_SHARE
+        if is_flanked and vessel_share(hu[box], region, _VESSEL_HU) > _MIN_VESSEL_SHARE:
+            inner[box] |= region
+    return np.asarray(inner)
 
 
 def midline(hu: Array, body: Array) -> float:
@@ -56,9 +73,3 @@ def _between(mask: Array, axis: int) -> Array:
     first = np.where(mask.any(axis, keepdims=True), mask.argmax(axis, keepdims=True), mask.shape[axis])
     last = mask.shape[axis] - 1 - np.flip(mask, axis).argmax(axis, keepdims=True)
     return np.asarray((index >= first) & (index <= last))
-
-
-def _mostly_within(mask: Array, area: Array, min_voxels: int) -> Array:
-    labels, sizes = regions(mask)
-    within = np.bincount(labels[mask & area], minlength=len(sizes))
-    return np.asarray(((within > _MIN_FLANKED_SHARE * sizes) & (sizes >= min_voxels)).take(labels))

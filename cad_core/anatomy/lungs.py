@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from cad_core.anatomy.airways import find_airways
-from cad_core.anatomy.body import air_threshold, find_body, inner_air, midline
+from cad_core.anatomy.body import air_threshold, find_body, inner_air, midline, surroundings
 from cad_core.anatomy.closing import closed_sides
 from cad_core.anatomy.coarse import VOXEL_MM, coarse_copy
-from cad_core.anatomy.morphology import bounds, surface
+from cad_core.anatomy.morphology import IN_PLANE, bounds, grown, surface
 from cad_core.anatomy.parenchyma import lung_air
 from cad_core.anatomy.sides import LEFT, RIGHT, split_sides
 from cad_core.errors import NotAChest
@@ -23,6 +23,9 @@ __all__ = ["LEFT", "RIGHT", "Lungs", "find_lungs"]
 
 CUT_MM2 = 300.0
 """An end slice with this much lung in it cuts the lungs off."""
+_SIDE_CUT_MM2 = 2000.0
+_BODY_MARGIN_MM = 20
+"""In a small field of view, lung may reach past all the tissue."""
 _MIN_PART_ML = 20.0
 _MIN_WHOLE_ML = 400.0
 _NO_LUNG = "The images show no lung, so they are not a chest CT."
@@ -71,15 +74,16 @@ def find_lungs(scan: Scan) -> Lungs:
     body = find_body(coarse.hu >= threshold)
     if not body.any():
         raise NotAChest(_NO_LUNG)
-    box = (slice(None), *bounds(body, 3)[1:])
+    box = (slice(None), *bounds(body, round(_BODY_MARGIN_MM / VOXEL_MM))[1:])
     hu, body, grid = coarse.hu[box], body[box], coarse.grid[box]
+    outside = surroundings(hu)
 
     middle = midline(hu, body)
-    air = inner_air(hu, hu < threshold, body)
+    air = inner_air(hu, hu < threshold, body, outside)
     air = lung_air(hu, air & ~find_airways(hu, air, middle))
     if not air.any():
         raise NotAChest(_NO_LUNG)
-    coverage = _coverage(air, grid)
+    coverage = _coverage(air, outside, grid)
     if air.sum() * grid.voxel_mm3 / 1000 < (_MIN_WHOLE_ML if coverage.complete else _MIN_PART_ML):
         raise NotAChest("The images show too little lung to be a chest CT.")
 
@@ -88,12 +92,13 @@ def find_lungs(scan: Scan) -> Lungs:
     return Lungs(*_upright(labels, grid[box]), coverage)
 
 
-def _coverage(air: Array, grid: Grid) -> Coverage:
+def _coverage(air: Array, outside: Array, grid: Grid) -> Coverage:
     pixel_mm2 = np.linalg.norm(np.cross(grid.affine[:3, 1], grid.affine[:3, 2]))
     z = grid.to_mm(np.argwhere(surface(air)))[:, 2]
     return Coverage(
         top_cut=bool(air[-1].sum() * pixel_mm2 >= CUT_MM2),
         bottom_cut=bool(air[0].sum() * pixel_mm2 >= CUT_MM2),
+        sides_cut=bool((air & grown(outside, 1, IN_PLANE)).sum() * pixel_mm2 >= _SIDE_CUT_MM2),
         z_range_mm=(z.min(), z.max()),
     )
 
