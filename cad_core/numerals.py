@@ -9,6 +9,8 @@ _SPELLINGS = {
     )
     for mark, group in (".,", ",.")
 }
+_PLAIN = re.compile(r"-?\d+\.(?:\d\d?|\d{4,})", re.ASCII)
+"""Nearly every cell that a program writes; told apart first for speed."""
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '")
 _GROUPING = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 
@@ -18,6 +20,8 @@ def readings(text: str) -> dict[str, float]:
 
     "12,5" gives {",": 12.5}, "1.234" gives {".": 1.234, ",": 1234.0}, and "NaN" gives {}.
     """
+    if _PLAIN.fullmatch(text):
+        return {".": float(text)}
     digits = text.translate(_TYPOGRAPHY).removesuffix("%").rstrip()
     scale = 100 if text.endswith("%") else 1
     return {

@@ -1,31 +1,27 @@
 """`nodulant analyze`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from pydantic import ValidationError
 
-from app.cli.parameters import Input, OutFolder
+from app.cli.parameters import Input, OutFolder, option
 from cad_core.options import OperatingPoint, Options
 
 DEFAULT = Options()
-
-
-def _option(field: str) -> Any:
-    return typer.Option(help=f"{Options.model_fields[field].description}.")
 
 
 def analyze(
     context: typer.Context,
     path: Input,
     out: OutFolder,
-    operating_point: Annotated[OperatingPoint, _option("operating_point")] = DEFAULT.operating_point,
-    threshold: Annotated[float | None, _option("threshold")] = DEFAULT.threshold,
-    min_diameter_mm: Annotated[float, _option("min_diameter_mm")] = DEFAULT.min_diameter_mm,
-    max_nodules: Annotated[int, _option("max_nodules")] = DEFAULT.max_nodules,
-    max_slice_mm: Annotated[float, _option("max_slice_mm")] = DEFAULT.max_slice_mm,
-    detector: Annotated[Path | None, _option("detector")] = DEFAULT.detector,
+    operating_point: Annotated[OperatingPoint, option("operating_point")] = DEFAULT.operating_point,
+    threshold: Annotated[float | None, option("threshold")] = DEFAULT.threshold,
+    min_diameter_mm: Annotated[float, option("min_diameter_mm")] = DEFAULT.min_diameter_mm,
+    max_nodules: Annotated[int, option("max_nodules")] = DEFAULT.max_nodules,
+    max_slice_mm: Annotated[float, option("max_slice_mm")] = DEFAULT.max_slice_mm,
+    detector: Annotated[Path | None, option("detector")] = DEFAULT.detector,
 ) -> None:
     """Find, measure and rate the nodules in one chest CT."""
     try:

@@ -1,9 +1,11 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from cad_core.options import Options
 
 INPUT_HELP = "A folder of DICOM files, a zip of one, or a NIfTI, NRRD or MetaImage volume."
 
@@ -11,3 +13,8 @@ INPUT_HELP = "A folder of DICOM files, a zip of one, or a NIfTI, NRRD or MetaIma
 Input = Annotated[Path, typer.Argument(metavar="INPUT", help=INPUT_HELP, readable=False)]
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help=INPUT_HELP, readable=False)]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
+
+
+def option(field: str) -> Any:
+    """The flag for a field of `Options`, with that field's description as its help."""
+    return typer.Option(help=f"{Options.model_fields[field].description}.")

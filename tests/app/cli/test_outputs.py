@@ -1,0 +1,50 @@
+import zipfile
+
+import pytest
+
+from app.cli.outputs import output_file, output_folder
+from cad_core.errors import InputError
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.suffix != ".zip"}
+
+
+def test_earlier_results_are_zipped_and_other_files_stay(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "b").write_text("stale")
+    for text in ("first", "second"):
+        with output_folder(tmp_path, ["a", "b"], []) as scratch:
+            (scratch / "a").write_text(text)
+    assert contents(tmp_path) == {"notes.txt": "mine", "a": "second"}
+    assert zipfile.Path(tmp_path / "earlier-results-1.zip", "b").read_text() == "stale"
+    assert zipfile.Path(tmp_path / "earlier-results-2.zip", "a").read_text() == "first"
+
+
+def test_an_interrupted_run_leaves_neither_old_nor_partial_results(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(KeyboardInterrupt), output_folder(tmp_path, ["a", "b"], []) as scratch:  # noqa: PT012
+        (scratch / "b").write_text("half")
+        raise KeyboardInterrupt
+    assert [path.name for path in tmp_path.iterdir()] == ["earlier-results-1.zip"]
+
+
+def test_an_input_is_never_replaced_under_any_name(tmp_path):
+    (tmp_path / "a").write_text("input")
+    (tmp_path / "link").symlink_to("a")
+    for output in (output_folder(tmp_path, ["a"], [tmp_path / "link"]), output_file(tmp_path / "a", [tmp_path / "a"])):
+        with pytest.raises(InputError, match="which is an input"), output:
+            pass
+    assert contents(tmp_path) == {"a": "input", "link": "input"}
+
+
+def test_a_file_or_folder_in_the_way(tmp_path):
+    (tmp_path / "file").touch()
+    outputs = {
+        "is a file": output_folder(tmp_path / "file", [], []),
+        "cannot be written": output_file(tmp_path / "file" / "below" / "marks.csv", []),
+        "not a regular file": output_file(tmp_path, []),
+    }
+    for cause, output in outputs.items():
+        with pytest.raises(InputError, match=cause), output:
+            pass
