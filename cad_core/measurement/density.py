@@ -1,0 +1,10 @@
+"""The density within an outline."""
+
+from cad_core.outline import Outline
+from cad_core.resampling import resample
+from cad_core.scan import AIR_HU, Scan
+
+
+def mean_hu(scan: Scan, outline: Outline) -> float:
+    """The mean of the unclipped image over the whole outline, its blurred edge included."""
+    return float(resample(scan.hu, scan.grid, outline.grid, outside=AIR_HU)[outline.mask].mean())
