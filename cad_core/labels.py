@@ -1,7 +1,7 @@
 """Tables of positions in LUNA16's layout: findings that radiologists marked, and a detector's marks."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -64,8 +64,8 @@ def read_marks(path: Path) -> dict[str, list[Mark]]:
 
 
 def write_marks(path: Path, marks: Mapping[str, Sequence[Mark]]) -> None:
-    rows = (
-        (series, *(round(mm, 4) for mm in mark.center_mm), mark.score)
+    rows: Iterator[list[str | float]] = (
+        [series, *(round(mm, 4) for mm in mark.center_mm), mark.score]
         for series, found in marks.items()
         for mark in found
     )

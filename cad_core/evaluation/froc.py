@@ -70,7 +70,7 @@ def match(
     ignored = stray & hits(kept, ignore).any(1)
     return Matches(
         nodule_scores=np.where(on_nodule, scores[:, None], MISSED).max(0, initial=MISSED),
-        false_marks=tuple(kept[index] for index in np.flatnonzero(stray & ~ignored)),
+        false_marks=tuple(kept[index] for index in np.flatnonzero(stray & ~ignored).tolist()),
         ignored=int(ignored.sum()),
         repeats=int(on_nodule.sum() - on_nodule.any(0).sum()),
         capped=len(marks) - len(kept),
