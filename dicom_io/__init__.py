@@ -1,9 +1,16 @@
 """DICOM to `Scan`, `Report` to DICOM, and the network between."""
 
+import logging
+import warnings
+
 import pydicom
 
 from dicom_io import codecs
 
 codecs.register()
-# pydicom's complaints about malformed values quote them, which would put patient details in the log.
+
+# pydicom's complaints quote malformed values, which would put patient details in the log.
+# What matters among them reaches the user as a refusal, or as a warning in the report.
 pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
+logging.getLogger("pydicom").setLevel(logging.CRITICAL)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\.")

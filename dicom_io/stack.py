@@ -18,6 +18,8 @@ MIN_SLICES = 3
 MAX_VOXELS = 2**30
 MAX_GEOMETRIES = 50
 MAX_STEP_MM = 10.0
+MIN_RUN = 5
+"""Fewer long steps in a row than this are holes."""
 WOBBLE_MM = 0.11
 """Positions are sometimes rounded to a tenth of a millimetre."""
 
@@ -80,9 +82,9 @@ class Stack:
         unless they are longer than any scanner makes.
         """
         steps = np.diff(self.heights)
-        shortest = sliding_window_view(np.pad(steps, 3, constant_values=np.inf), 3).min(1)
-        sides = np.stack([shortest[:-4], shortest[4:]])
-        usual = np.maximum(np.where(sides <= MAX_STEP_MM, sides, 0).max(0), np.quantile(steps, 0.5, method="lower"))
+        runs = sliding_window_view(np.pad(steps, MIN_RUN - 1), MIN_RUN).min(1)
+        kept_up = sliding_window_view(np.where(runs <= MAX_STEP_MM, runs, 0), MIN_RUN).max(1)
+        usual = np.maximum(kept_up, np.quantile(steps, 0.5, method="lower"))
         return np.asarray(np.where(steps > 1.6 * usual, np.round(steps / usual) - 1, 0), int)
 
     @cached_property

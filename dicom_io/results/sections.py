@@ -6,6 +6,7 @@ import numpy as np
 from skimage.measure import approximate_polygon, find_contours
 
 from cad_core.report import Nodule
+from cad_core.resampling import resample
 from cad_core.scan import Array, Box
 from dicom_io.reading import Source
 from dicom_io.slices import Slice
@@ -33,14 +34,16 @@ class Sections:
 
 
 def sections_of(nodule: Nodule, source: Source) -> Sections:
-    """A nodule that lies wholly in interpolated slices is shown on the nearest real image."""
+    """The outline is cut at each image's true position. One that misses them all is shown on the nearest."""
     grid, slices = source.scan.grid, list(source.datasets)
     box, mask = nodule.outline.on(grid)
     if not mask.any():
         raise ValueError(f"{nodule.name} lies outside the scan, so the report is not of this source.")
     places = grid.to_index([item.position for item in slices])[:, 0] - box[0].start
-    planes = zip(slices, places.round().astype(int), strict=True)
-    masks = {item: mask[plane] for item, plane in planes if 0 <= plane < len(mask) and mask[plane].any()}
+    fine, window = nodule.outline.mask, (slice(None), *box[1:])
+    crossing = (item for item, place in zip(slices, places, strict=True) if -0.5 < place < len(mask) - 0.5)
+    shares = {item: resample(fine, nodule.outline.grid, item.grid[window])[0] for item in crossing}
+    masks = {item: share >= 0.5 for item, share in shares.items() if share.max() >= 0.5}
     if not masks:
         widest = mask.sum((1, 2)).argmax()
         masks = {slices[np.abs(places - widest).argmin()]: mask[widest]}

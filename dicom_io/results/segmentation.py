@@ -69,10 +69,20 @@ def _classic_image(uid: str, item: Slice, source: Source, edition: Edition) -> D
     image.FrameOfReferenceUID = next(filter(None, stated), None) or derived_uid(stack.series_uid, "frame of reference")
     image.Rows, image.Columns = item.header.rows, item.header.columns
     image.ImagePositionPatient = _decimals(item.frame.position)
-    image.ImageOrientationPatient = _decimals(plane.orientation)
+    image.ImageOrientationPatient = _decimals(_unit_cosines(plane.orientation))
     image.PixelSpacing = _decimals(plane.pixel_spacing)
     image.SliceThickness, image.SpacingBetweenSlices = _decimals([stack.thickness_mm or step, round(step, 6)])
     return image
+
+
+def _unit_cosines(stated: tuple[float, ...] | None) -> list[float]:
+    """The source's own, unless they were rounded so coarsely that a copy would be invalid."""
+    across, down = cosines = np.array(stated).reshape(2, 3)
+    if np.abs(cosines @ cosines.T - np.eye(2)).max() > 1e-5:
+        across = across / np.linalg.norm(across)
+        down = down - across * (across @ down)
+        down /= np.linalg.norm(down)
+    return [*across.tolist(), *down.tolist()]
 
 
 def _decimals(values: Iterable[float] | None) -> list[str]:

@@ -1,0 +1,198 @@
+import subprocess
+
+import highdicom as hd
+import numpy as np
+import pytest
+from pydicom.sr.codedict import codes
+from skimage.measure import grid_points_in_poly
+
+from cad_core.report import DISCLAIMER
+from dicom_io.headers import read_header
+from dicom_io.reading import read_folder
+from dicom_io.results import not_analysed_object, result_objects
+from tests.dicom_io.series import (
+    BALL,
+    BALL_HU,
+    CENTER,
+    GRIDS,
+    SHAPE,
+    at_heights,
+    changed,
+    enhanced,
+    images,
+    nodule,
+    read,
+    report,
+    save,
+    shuffled,
+)
+from tests.dicom_io.validation import validated
+
+SAVED_AS = {
+    **{name: lambda grid=grid: images(grid, ball=True) for name, grid in GRIDS.items()},
+    "multi-frame": lambda: enhanced(shuffled(images(ball=True))),
+    "two multi-frame objects": lambda: enhanced(images(ball=True)[:14]) + enhanced(images(ball=True)[14:]),
+    "a missing slice": lambda: [image for image in images(ball=True) if image.InstanceNumber != 14],
+    "changing spacing": lambda: at_heights([*range(19), 20.5, 23, 25.5, 28, 30.5], ball=True),
+    "bare": lambda: changed(images(ball=True), SliceThickness=None, FrameOfReferenceUID=None, InstanceNumber=None),
+    "coarse cosines": lambda: changed(
+        images(GRIDS["gantry tilt"], ball=True), ImageOrientationPatient=[1, 0, 0, 0, 0.94, -0.34]
+    ),
+}
+
+
+@pytest.fixture
+def results(tmp_path, program):
+    def make(series, findings, **options):
+        objects = result_objects(findings, read(series, tmp_path / "ct"), **options)
+        return [validated(dataset, tmp_path, program) for dataset in objects]
+
+    return make
+
+
+def items(sr, name):
+    return hd.sr.utils.find_content_items(sr, name=name, recursive=True)
+
+
+def comments(sr):
+    return [item.TextValue for item in items(sr, codes.DCM.Comment)]
+
+
+def referenced_ball(series, reference):
+    """Where the referenced source image shows the ball, and that image's position."""
+    (image,) = (image for image in series if image.SOPInstanceUID == reference.ReferencedSOPInstanceUID)
+    assert reference.ReferencedSOPClassUID == image.SOPClassUID
+    if "NumberOfFrames" not in image:
+        return image.pixel_array == BALL_HU + 1024, image.ImagePositionPatient
+    frame = reference.ReferencedFrameNumber - 1
+    position = image.PerFrameFunctionalGroupsSequence[frame].PlanePositionSequence[0].ImagePositionPatient
+    return image.pixel_array[frame] == BALL_HU + 1024, position
+
+
+def dice(a, b):
+    return 2 * np.sum(a & b) / (np.sum(a) + np.sum(b))
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_seg_and_sr_land_on_the_source_pixels(name, results):
+    series = SAVED_AS[name]()
+    sr, seg, _ = results(shuffled(series), report(nodule()))
+    balls = []
+    for group in seg.PerFrameFunctionalGroupsSequence:
+        ball, position = referenced_ball(series, group.DerivationImageSequence[0].SourceImageSequence[0])
+        assert group.PlanePositionSequence[0].ImagePositionPatient == position
+        balls.append(ball)
+    assert dice(np.array(balls), seg.pixel_array > 0) > 0.95
+    assert np.sum(balls) >= 0.97 * sum(np.sum(image.pixel_array == BALL_HU + 1024) for image in series)
+    assert seg.pixel_array.any((1, 2)).all()
+
+    (region,) = items(sr, codes.DCM.ImageRegion)
+    ball, _ = referenced_ball(series, region.ContentSequence[0].ReferencedSOPSequence[0])
+    polyline = np.reshape(region.GraphicData, (-1, 2))
+    assert (region.GraphicType, polyline[0].tolist()) == ("POLYLINE", polyline[-1].tolist())
+    assert dice(ball, grid_points_in_poly(SHAPE[1:], polyline[:, ::-1] - 0.5)) > 0.95
+
+
+def test_the_objects_say_what_the_report_says(results, tmp_path, program):
+    series, second = images(), nodule(5, CENTER - 6, 2.0, side=None)
+    sr, seg, picture = objects = results(series, report(nodule(2), second, warnings=("Thick slices.",)))
+    content = hd.sr.srread(sr.filename).content
+    planar, volumetric = content.get_planar_roi_measurement_groups(), content.get_volumetric_roi_measurement_groups()
+    tracking = [(segment.TrackingID, segment.TrackingUID) for segment in seg.SegmentSequence]
+    assert [name for name, _ in tracking] == ["Nodule 2", "Nodule 5"]
+    for groups in (planar, volumetric):
+        assert [(group.tracking_identifier, group.tracking_uid) for group in groups] == tracking
+    assert [group.referenced_segment.referenced_segment_numbers for group in volumetric] == [[1], [2]]
+    values = [(m.value, m.unit.value) for group in (planar[0], volumetric[0]) for m in group.get_measurements()]
+    assert values == [(8.4, "mm"), (6.3, "mm"), (7, "{1:10}"), (310.3, "mm3"), (-32, "[hnsf'U]"), (91, "%")]
+    assert planar[0].finding_sites[0].laterality == codes.SCT.Left
+    assert planar[0].get_qualitative_evaluations()[0].value.value == "RID50152"
+    assert (sr.CompletionFlag, sr.VerificationFlag) == ("COMPLETE", "UNVERIFIED")
+    assert "Thick slices." in comments(sr)
+    assert "Thick slices." in picture.ImageComments
+    assert seg.FrameOfReferenceUID == series[0].FrameOfReferenceUID
+    assert len({dataset.SeriesInstanceUID for dataset in objects}) == 3
+    for dataset in objects:
+        assert dataset.StudyInstanceUID == "1.2.3"
+        assert sum(DISCLAIMER in e.value for e in dataset.iterall() if isinstance(e.value, str)) == 1
+        assert read_header(tmp_path / f"{dataset.SOPInstanceUID}.dcm").own_result
+    subprocess.run([program("dsrdump"), "+Pc", sr.filename], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_a_negative_report_has_no_seg_and_no_measurements(cut, results):
+    sr, picture = results(images(), report(cut=cut))
+    assert sr.ConceptNameCodeSequence[0].CodeValue == "126001"
+    assert not items(sr, codes.DCM.ImagingMeasurements)
+    assert items(sr, codes.DCM.CADProcessingAndFindingsSummary)[0].ConceptCodeSequence[0].CodeValue == "111241"
+    assert comments(sr)[0].startswith("No nodules found")
+    assert ("part of the lungs" in picture.ImageComments) == cut
+
+
+def test_a_revision_names_what_it_replaces_and_withdraws(results):
+    old, old_seg, _ = results(images(), report(nodule(1, CENTER - 6), nodule(2)))
+    sr, seg, picture = objects = results(images(), report(nodule(2)), revision=2, withdrawn=[1], replaces=old)
+    assert all(dataset.SeriesDescription.endswith("rev 2, marks withdrawn") for dataset in objects)
+    assert "Earlier marks withdrawn: nodule 1." in comments(sr)
+    assert "Earlier marks withdrawn: nodule 1." in picture.ImageComments
+    (predecessor,) = sr.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
+    assert predecessor.ReferencedSOPInstanceUID == old.SOPInstanceUID != sr.SOPInstanceUID
+    assert seg.SegmentSequence[0].TrackingUID == old_seg.SegmentSequence[1].TrackingUID
+
+
+def test_no_nodule_vanishes_from_the_seg(results):
+    in_the_hole = nodule(2, GRIDS["upright"].to_mm((4, 9, 9)), 0.6)
+    series = [image for image in images() if image.InstanceNumber != 5]
+    _, seg, _ = results(series, report(nodule(1, BALL, 1.5), in_the_hole, nodule(3)))
+    frames = seg.PerFrameFunctionalGroupsSequence
+    assert {frame.SegmentIdentificationSequence[0].ReferencedSegmentNumber for frame in frames} == {1, 2, 3}
+
+
+def test_the_notice_for_a_declined_chest(tmp_path, program):
+    (path,) = save(changed(images()[:1], ImagePositionPatient=None), tmp_path / "ct")
+    notice = validated(not_analysed_object(path, "The slices are too thick."), tmp_path, program)
+    assert (notice.SeriesDescription, notice.StudyInstanceUID) == ("Nodulant NOT ANALYSED", "1.2.3")
+    assert notice.PatientID == "PHANTOM"
+    assert "The slices are too thick." in notice.ImageComments
+    assert "No nodules" not in notice.ImageComments
+    assert notice.pixel_array.any()
+
+
+@pytest.mark.parametrize(
+    ("name", "declared", "encoding"),
+    [
+        ("Müller^Zoë", "ISO_IR 100", "latin_1"),
+        ("Müller^Zoë", "", "latin_1"),
+        ("Müller^Zoë", "", "utf_8"),
+        ("Müller^Zoë", "UTF8", "utf_8"),
+        ("Иванов^Пётр", "ISO_IR 144", "iso8859_5"),
+        ("Иванов^Пётр", "iso-ir144", "iso8859_5"),
+        ("Yamada^Tarou=山田^太郎", "\\ISO 2022 IR 87", "iso2022_jp"),
+        ("Wang^XiaoDong=王^小东", "GB18030", "gb18030"),
+        ("Madonna", "ISO_IR 192", "utf_8"),
+    ],
+)
+def test_results_carry_the_name_in_any_character_set(name, declared, encoding, tmp_path, program, recwarn):
+    for path in save(images(patient_name="N" * 40, SpecificCharacterSet="ISO 2022 IR 100"), tmp_path / "ct"):
+        content = path.read_bytes().replace(b"N" * 40, name.encode(encoding).ljust(40))
+        path.write_bytes(content.replace(b"ISO 2022 IR 100", declared.encode().ljust(15)))
+    for dataset in result_objects(report(nodule()), read_folder(tmp_path / "ct")):
+        assert validated(dataset, tmp_path, program).PatientName == name
+    assert not any(name in str(warning.message) for warning in recwarn)
+
+
+def test_absent_and_malformed_attributes_are_repaired(results):
+    absent = dict.fromkeys(("PatientName", "AccessionNumber", "StudyID", "ReferringPhysicianName"))
+    malformed = {"PatientSex": "U", "PatientBirthDate": "00000000", "PatientAge": "60", "StudyTime": "12:30:00"}
+    for dataset in results(changed(images(), StudyDate="2020.06.14", **absent, **malformed), report(nodule())):
+        assert (dataset.StudyDate, dataset.StudyTime, dataset.PatientSex) == ("20200614", "123000", "")
+
+
+def test_odd_uids_are_referred_to_unchanged(tmp_path):
+    series = images(study_uid="1.02.x", series_uid="1.02.y")
+    for n, image in enumerate(series):
+        image.SOPInstanceUID = f"1.02.z{n}"
+    sr, seg, picture = result_objects(report(nodule()), read(series, tmp_path / "ct"))
+    assert [read_header(path).study_uid for path in save([sr, seg, picture], tmp_path)] == ["1.02.x"] * 3
+    assert seg.ReferencedSeriesSequence[0].SeriesInstanceUID == "1.02.y"
+    assert all(image.ReferencedSOPInstanceUID.startswith("1.02.z") for image in seg.SourceImageSequence)

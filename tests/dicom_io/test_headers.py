@@ -1,0 +1,65 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydicom.uid import DeflatedExplicitVRLittleEndian
+
+from cad_core.errors import InputError
+from dicom_io import attributes
+from dicom_io.headers import Header, read_header
+from dicom_io.reading import read_stack
+from tests.dicom_io.series import changed, images, save
+
+
+def header(folder, **values):
+    return read_header(save(changed(images()[:1], **values), folder)[0])
+
+
+def test_a_header_survives_json(tmp_path):
+    read = header(tmp_path, PatientBirthDate="19600229", SOPInstanceUID="1.02.3x")
+    assert Header.model_validate_json(read.model_dump_json()) == read
+    assert (read.sop_instance_uid, read.frames[0].pixel_spacing) == ("1.02.3x", (1.1, 0.8))
+
+
+@pytest.mark.parametrize("keyword", ["StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"])
+@pytest.mark.parametrize("value", [None, "", "1." * 40, "1.2\n3"])
+def test_an_unusable_uid_is_refused(keyword, value, tmp_path):
+    with pytest.raises(InputError, match=keyword):
+        header(tmp_path, **{keyword: value})
+
+
+@pytest.mark.parametrize(
+    ("age", "born", "years"),
+    [
+        ("054Y", "", 54),
+        ("54", "", 54),
+        ("018M", "", 1.5),
+        ("old", "1960.06.15", 59),
+        ("000Y", "1960-06-14", 60),
+        ("", "20200614", None),
+        ("", "00000000", None),
+    ],
+)
+def test_age(age, born, years, tmp_path):
+    assert header(tmp_path, PatientAge=age, PatientBirthDate=born, StudyDate="20200614").age_years == years
+
+
+def test_a_deflated_object_has_a_size_limit(tmp_path, monkeypatch):
+    (image,) = changed(images()[:1], PixelData=None)
+    image.add_new("PixelData", "OW", bytes(2 << 20))
+    image.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
+    monkeypatch.setattr(attributes, "MAX_INFLATED_BYTES", 1 << 20)
+    with pytest.raises(InputError, match="larger than 1 MiB"):
+        read_header(save([image], tmp_path)[0])
+
+
+@given(st.dictionaries(st.integers(128, 1100), st.integers(0, 255), min_size=1, max_size=6))
+def test_a_damaged_header_costs_at_most_a_refusal(tmp_path_factory, damage):
+    paths = save(images()[:5], tmp_path_factory.mktemp("ct"))
+    content = bytearray(paths[2].read_bytes())
+    for offset, value in damage.items():
+        content[offset] = value
+    paths[2].write_bytes(content)
+    with contextlib.suppress(InputError):
+        assert len(read_stack(paths).scan.hu) >= 5

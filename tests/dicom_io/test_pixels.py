@@ -1,0 +1,149 @@
+import subprocess
+
+import imagecodecs
+import numpy as np
+import pydicom
+import pytest
+from pydicom import uid
+from pydicom.encaps import encapsulate, get_frame
+
+from dicom_io.reading import read_folder, read_stack
+from tests.dicom_io.series import UPRIGHT, assert_true_hu, body, changed, images, read, save, store
+
+GRID = UPRIGHT[slice(6), slice(None), slice(None)]
+HU = body(GRID).hu
+DCMTK = {
+    "implicit": ("dcmconv", "+ti"),
+    "big-endian": ("dcmconv", "+tb"),
+    "deflated": ("dcmconv", "+td"),
+    "no file meta": ("dcmconv", "+ti", "-F"),
+    "RLE": ("dcmcrle",),
+    "JPEG Lossless SV1": ("dcmcjpeg", "+e1"),
+    "JPEG Lossless, fragments": ("dcmcjpeg", "+el", "+fs", "1"),
+    "JPEG-LS": ("dcmcjpls",),
+}
+
+
+def stored_as(bits, signed):
+    series = images(GRID)
+    for image, hu in zip(series, HU, strict=True):
+        intercept = 0 if signed else -1024
+        store(image, hu - intercept, BitsStored=bits, HighBit=bits - 1, PixelRepresentation=signed)
+        image.RescaleIntercept = intercept
+    return series
+
+
+def convert(program, how, path):
+    name, *options = DCMTK[how]
+    subprocess.run([program(name), *options, path, path.with_suffix(".new")], check=True)
+    path.with_suffix(".new").replace(path)
+
+
+def compress(image, syntax, frame):
+    image.file_meta.TransferSyntaxUID = syntax
+    image.add_new("PixelData", "OB", encapsulate([bytes(frame)]))
+
+
+@pytest.mark.parametrize(("bits", "signed"), [(12, 0), (12, 1), (16, 0), (16, 1)])
+@pytest.mark.parametrize("how", DCMTK)
+def test_lossless_syntaxes_mixed_with_plain_files(how, bits, signed, program, tmp_path):
+    paths = save(stored_as(bits, signed), tmp_path)
+    for path in paths[1:3]:
+        convert(program, how, path)
+    scan = read_stack(paths).scan
+    assert np.array_equal(scan.hu, HU)
+    assert scan.warnings == ()
+
+
+@pytest.mark.parametrize(("bits", "signed"), [(12, 0), (12, 1), (16, 0), (16, 1)])
+def test_jpeg_2000(bits, signed, tmp_path):
+    series = stored_as(bits, signed)
+    for image in series:
+        frame = imagecodecs.jpeg2k_encode(image.pixel_array, codecformat="j2k", reversible=True, bitspersample=bits)
+        compress(image, uid.JPEG2000Lossless, frame)
+    assert np.array_equal(read(series, tmp_path).scan.hu, HU)
+
+
+def test_lossy_compression_warns(tmp_path):
+    series = images(GRID)
+    compress(series[2], uid.JPEGLSNearLossless, imagecodecs.jpegls_encode(series[2].pixel_array, level=2))
+    scan = read(series, tmp_path).scan
+    assert_true_hu(scan, within=3)
+    assert "lossy" in scan.warnings[0]
+    assert "lossy" in read(images(GRID, LossyImageCompression="01"), tmp_path).scan.warnings[0]
+
+
+@pytest.mark.parametrize("cut", ["file", "frame"])
+@pytest.mark.parametrize("how", ["implicit", "RLE", "JPEG Lossless SV1", "JPEG-LS"])
+def test_truncated_pixels_count_as_a_missing_slice(how, cut, program, tmp_path):
+    path = save(images(GRID), tmp_path)[3]
+    convert(program, how, path)
+    image = pydicom.dcmread(path)
+    if cut == "frame" and image.file_meta.TransferSyntaxUID.is_compressed:
+        compress(image, image.file_meta.TransferSyntaxUID, get_frame(image.PixelData, 0)[:-100])
+        image.save_as(path)
+    else:
+        path.write_bytes(path.read_bytes()[:-100])
+    scan = read_folder(tmp_path).scan
+    assert_true_hu(scan)
+    assert scan.missing_slices == (3,)
+    assert scan.warnings == ("Pixel data that could not be decoded counts as missing: image 4.",)
+
+
+def test_an_unreadable_end_shortens_the_scan(tmp_path):
+    series = images(GRID)
+    del series[0].PixelData
+    scan = read(series, tmp_path).scan
+    assert_true_hu(scan)
+    assert len(scan.hu) == 5
+    assert "image 1" in scan.warnings[0]
+
+
+def test_each_slice_has_its_own_rescale(tmp_path):
+    series = images(GRID)
+    for n, (image, hu) in enumerate(zip(series, HU, strict=True), 1):
+        store(image, np.rint((hu + 1000.5 + n) * 2 * n), RescaleSlope=round(0.5 / n, 9), RescaleIntercept=-1000.5 - n)
+    assert np.array_equal(read(series, tmp_path).scan.hu, HU)
+
+
+def test_signed_hu_need_no_rescale_but_one_slice_cannot_lack_it(tmp_path):
+    bare = changed(stored_as(16, 1), RescaleSlope=None, RescaleIntercept=None)
+    assert np.array_equal(read(bare, tmp_path).scan.hu, HU)
+    series = images(GRID)
+    del series[2].RescaleIntercept
+    scan = read(series, tmp_path).scan
+    assert_true_hu(scan)
+    assert scan.missing_slices == (2,)
+
+
+@pytest.mark.parametrize(
+    ("signed", "value", "declared"),
+    [
+        (1, -2000, None),
+        (1, -3024, ("SS", -3024)),
+        (1, -32768, None),
+        (0, 63536, None),
+        (0, 63536, ("SS", -2000)),
+        (1, 0, ("SS", 0)),
+    ],
+)
+def test_padding_becomes_air(signed, value, declared, tmp_path):
+    series, expected = stored_as(16, signed), HU.copy()
+    expected[:, :3] = expected[:, -3:] = -1024
+    expected[:, 20, 20] = 0
+    for image in series:
+        values = image.pixel_array.astype(int)
+        values[:3] = values[-3:] = value
+        values[20, 20] = -image.RescaleIntercept
+        store(image, values)
+        if declared:
+            image.add_new("PixelPaddingValue", *declared)
+    assert np.array_equal(read(series, tmp_path).scan.hu, expected)
+
+
+def test_metal_does_not_wrap_around(tmp_path):
+    series = images(GRID)
+    values = series[2].pixel_array.copy()
+    values[9, 9:11] = 21024, 65535
+    store(series[2], values)
+    assert read(series, tmp_path).scan.hu[2, 9, 9:11].tolist() == [20000, 32767]
