@@ -40,9 +40,9 @@ def _trachea(hu: Array, air: Array, midline: float) -> Array:
     off_midline = np.bincount(labels[lumen & far], minlength=len(sizes))
     area = sizes * VOXEL_MM**2
     narrow = (area >= _TRACHEA_MM2[0]) & (area <= _TRACHEA_MM2[1])
-    stacks, volumes = regions((narrow & (off_midline < sizes / 2)).take(labels))
+    stacks, volumes = regions((narrow & (off_midline < sizes / 2))[labels])
     heights = [0, *(box[0].stop - box[0].start for box in ndimage.find_objects(stacks))]
-    return np.asarray(stacks == max((volumes * heights).argmax(), 1))
+    return np.asarray(stacks == max(int((volumes * heights).argmax()), 1))
 
 
 def _advance(reached: Array, lumen: Array) -> Array:

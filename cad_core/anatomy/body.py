@@ -50,7 +50,7 @@ def inner_air(hu: Array, air: Array, body: Array, outside: Array) -> Array:
     flanked = _between(body, 1) | _between(body, 2)
     labels, sizes = regions(air & ~opened)
     inner = (np.bincount(labels[air & flanked], minlength=len(sizes)) > _FLANKED_SHARE * sizes) & (sizes > 0)
-    inner = inner.take(labels)
+    inner = inner[labels]
     for box, region, _ in pockets(opened, _MIN_OPEN_ML):
         is_flanked = flanked[box][region].mean() > _CUT_FLANKED_SHARE
         if is_flanked and vessel_share(hu[box], region, _VESSEL_HU) > _MIN_VESSEL_SHARE:

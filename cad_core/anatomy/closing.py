@@ -61,7 +61,7 @@ def _dents(lung: Array, closed: Array) -> Array:
     hollows = shrunk(hull) & ~closed
     labels, sizes = regions(hollows)
     above_lung = np.bincount(labels[hollows & np.logical_or.accumulate(lung)], minlength=len(sizes))
-    dents = ((sizes * _STEP_MM**3 / 1000 < _MAX_DENT_ML) & (above_lung > sizes / 2)).take(labels)
+    dents = ((sizes * _STEP_MM**3 / 1000 < _MAX_DENT_ML) & (above_lung > sizes / 2))[labels]
     return np.asarray(grown(dents, 3) & hull)
 
 
@@ -70,7 +70,7 @@ def _convex_hull(mask: Array) -> Array:
     if len(points) < 4 or np.linalg.matrix_rank(points - points[0]) < 3:
         return mask
     dz, dy, dx, offset = ConvexHull(points).equations.T.astype(np.float32)
-    z, y, x = (index.astype(np.float32) for index in np.indices(mask.shape, sparse=True))
+    z, y, x = np.ix_(*(np.arange(length, dtype=np.float32) for length in mask.shape))
     # Each face bounds every row from one side; one that is parallel to the rows keeps or drops them whole.
     dx[np.abs(dx) < 1e-6] = 1e-6
     limits = (1e-3 - offset - z * dz - y * dy) / dx

@@ -3,12 +3,15 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from cad_core.errors import Declined
 from cad_core.scan import AIR_HU, Array, Grid, Scan
 
 VOXEL_MM = 2.0
 VOXEL_ML = VOXEL_MM**3 / 1000
 BONE_HU = 200
 _CEILING_HU = 1000
+_MAX_LITRES = 1500
+"""Above 2.2 metres of an 800 mm field of view."""
 
 
 def coarse_copy(scan: Scan) -> Scan:
@@ -18,6 +21,8 @@ def coarse_copy(scan: Scan) -> Scan:
     """
     hu, grid = _turned(scan)
     counts = np.maximum(np.round((np.array(grid.shape) - 1) * grid.spacing / VOXEL_MM).astype(int) + 1, 1)
+    if counts.prod(dtype=float) * VOXEL_ML > _MAX_LITRES * 1000:
+        raise Declined("The images span far more than a human body. Check their pixel spacing and positions.")
     steps = np.where(counts > 1, (np.array(grid.shape) - 1) / np.maximum(counts - 1, 1), 1.0)
     small = np.empty(counts, np.int16)
     rows, columns = (_taps(grid.shape[axis], counts[axis], steps[axis]) for axis in (1, 2))

@@ -14,7 +14,7 @@ from cad_core.anatomy.coarse import VOXEL_MM, coarse_copy
 from cad_core.anatomy.morphology import IN_PLANE, bounds, grown, surface
 from cad_core.anatomy.parenchyma import lung_air
 from cad_core.anatomy.sides import LEFT, RIGHT, split_sides
-from cad_core.errors import NotAChest
+from cad_core.errors import Declined, NotAChest
 from cad_core.report import Coverage, Side
 from cad_core.resampling import resample
 from cad_core.scan import Array, Grid, Scan
@@ -27,6 +27,7 @@ _SIDE_CUT_MM2 = 2000.0
 _BODY_MARGIN_MM = 20
 """In a small field of view, lung may reach past all the tissue."""
 _MIN_PART_ML = 20.0
+_MIN_CHEST_ML = 100.0
 _MIN_WHOLE_ML = 400.0
 _NO_LUNG = "The images show no lung, so they are not a chest CT."
 
@@ -68,7 +69,10 @@ class Lungs:
 
 
 def find_lungs(scan: Scan) -> Lungs:
-    """Segment the lungs, or as much of them as the scan holds. Raises `NotAChest` if it holds none."""
+    """Segment the lungs, or as much of them as the scan holds.
+
+    Raises `NotAChest` if it holds none, and `Declined` if they are there but nearly airless.
+    """
     coarse = coarse_copy(scan)
     threshold = air_threshold(coarse.hu)
     body = find_body(coarse.hu >= threshold)
@@ -83,13 +87,17 @@ def find_lungs(scan: Scan) -> Lungs:
     air = lung_air(hu, air & ~find_airways(hu, air, middle))
     if not air.any():
         raise NotAChest(_NO_LUNG)
-    coverage = _coverage(air, outside, grid)
-    if air.sum() * grid.voxel_mm3 / 1000 < (_MIN_WHOLE_ML if coverage.complete else _MIN_PART_ML):
-        raise NotAChest("The images show too little lung to be a chest CT.")
-
     box = bounds(air, 3)
-    labels = closed_sides(split_sides(hu[box], air[box], middle - box[2].start))
-    return Lungs(*_upright(labels, grid[box]), coverage)
+    hu, air, grid = hu[box], air[box], grid[box]
+
+    coverage = _coverage(air, outside[box], grid)
+    ml = np.count_nonzero(air) * grid.voxel_mm3 / 1000
+    if ml < (_MIN_CHEST_ML if coverage.complete else _MIN_PART_ML):
+        raise NotAChest("The images show too little lung to be a chest CT.")
+    if coverage.complete and ml < _MIN_WHOLE_ML:
+        raise Declined("Too little of the lungs holds air for them to be outlined.")
+    labels = closed_sides(split_sides(hu, air, middle - box[2].start))
+    return Lungs(*_upright(labels, grid), coverage)
 
 
 def _coverage(air: Array, outside: Array, grid: Grid) -> Coverage:

@@ -1,7 +1,7 @@
 """Operations on boolean volumes that SciPy lacks, or does several times more slowly."""
 
+import cc3d
 import numpy as np
-from scipy import ndimage
 
 from cad_core.scan import Array, Box
 
@@ -31,23 +31,23 @@ def surface(mask: Array) -> Array:
 
 def regions(mask: Array) -> tuple[Array, Array]:
     """Face-connected regions numbered from 1, and the voxel count of each number (0 for the background)."""
-    return _counted(mask, *ndimage.label(mask))
+    labels, count = cc3d.connected_components(
+        np.ascontiguousarray(mask), connectivity=6, return_N=True, binary_image=True
+    )
+    return labels, np.bincount(labels[mask], minlength=count + 1)
 
 
 def slice_regions(mask: Array) -> tuple[Array, Array]:
     """As `regions`, but no region reaches from one slice to the next."""
-    structure = np.zeros((3, 3, 3), bool)
-    structure[1] = ndimage.generate_binary_structure(2, 1)
-    return _counted(mask, *ndimage.label(mask, structure))
-
-
-def _counted(mask: Array, labels: Array, count: int) -> tuple[Array, Array]:
-    return labels, np.bincount(labels[mask], minlength=count + 1)
+    # The slices are laid one under another, with an empty row between them.
+    spaced = np.pad(mask, ((0, 0), (0, 1), (0, 0)))
+    labels, sizes = regions(spaced.reshape(1, -1, mask.shape[2]))
+    return labels.reshape(spaced.shape)[:, :-1], sizes
 
 
 def largest(mask: Array) -> Array:
     labels, sizes = regions(mask)
-    return np.asarray(mask & (labels == sizes.argmax()))
+    return np.asarray(mask & (labels == int(sizes.argmax())))
 
 
 def touching(mask: Array, seeds: Array) -> Array:
@@ -55,7 +55,7 @@ def touching(mask: Array, seeds: Array) -> Array:
     labels, sizes = slice_regions(mask)
     hit = np.zeros(len(sizes), bool)
     hit[labels[seeds & mask]] = True
-    return hit.take(labels)
+    return np.asarray(hit[labels])
 
 
 def slice_edges(shape: tuple[int, ...]) -> Array:
@@ -67,7 +67,7 @@ def slice_edges(shape: tuple[int, ...]) -> Array:
 
 def bounds(mask: Array, margin: int = 0) -> Box:
     """The box around a mask that is not empty."""
-    plane = mask.any(0)
+    plane = np.asarray(mask.any(0))
     used = map(np.flatnonzero, (mask.any(IN_PLANE), plane.any(1), plane.any(0)))
     return padded(tuple(slice(int(index[0]), int(index[-1]) + 1) for index in used), margin)
 

@@ -17,7 +17,7 @@ def pockets(air: Array, min_ml: float) -> Iterator[tuple[Box, Array, float]]:
     """Each region's box (with room for its wall), its mask in that box, and its millilitres; the largest first."""
     labels, sizes = regions(air)
     boxes = ndimage.find_objects(labels)
-    for number in np.argsort(-sizes)[: np.count_nonzero(sizes * VOXEL_ML >= min_ml)]:
+    for number in np.argsort(-sizes)[: np.count_nonzero(sizes * VOXEL_ML >= min_ml)].tolist():
         box = padded(boxes[number - 1], 2 * _WALL_STEPS)
         yield box, labels[box] == number, sizes[number] * VOXEL_ML
 
@@ -38,4 +38,4 @@ def vessel_share(hu: Array, region: Array, min_hu: float) -> float:
     inside, centre = interior(region)[:, 1:-1, 1:-1], hu[:, 1:-1, 1:-1]
     around = np.maximum(hu[:, 2:, 1:-1] + hu[:, :-2, 1:-1], hu[:, 1:-1, 2:] + hu[:, 1:-1, :-2]) // 2
     dots = inside & (centre > around + _VESSEL_CONTRAST_HU) & (centre > min_hu)
-    return np.count_nonzero(dots) / max(np.count_nonzero(inside), 1)
+    return int(np.count_nonzero(dots)) / max(int(np.count_nonzero(inside)), 1)

@@ -49,4 +49,4 @@ def _separate_regions(mask: Array, on_left: Array, min_share: float) -> Array | 
     if not mask.any() or (straddles & (sizes > _MIN_CORE_SHARE * sizes.max())).any():
         return None
     sides = np.where(left_share > 0.5, LEFT, RIGHT) * (sizes > min_share * sizes.max())
-    return np.asarray(sides.astype(np.uint8).take(labels))
+    return np.asarray(sides.astype(np.uint8)[labels])

@@ -31,7 +31,7 @@ def airway_tree(torso: Torso, rng: np.random.Generator) -> Tubes:
     parts = [Tubes.of([(0, -14, 160), (-3, -4, 90), _CARINA], (9.5, 9.5))]
     for side in (-1, 1):
         hilum, heading = (side * 32, 18, 8), (side, 0.25, -0.7)
-        parts.append(Tubes.of([_CARINA, np.subtract(hilum, np.multiply(heading, 20)), hilum], (8, 5.5)))
+        parts.append(Tubes.of([_CARINA, (side * 12, 13, 22), hilum], (8, 5.5)))
         parts.append(_tree(_targets(torso, side, 150, rng), hilum, heading, 5.5, rng))
     return Tubes.joined(parts)
 
@@ -51,7 +51,7 @@ def _tree(targets: Array, root: Point, heading: Point, radius: float, rng: np.ra
     exponent = np.log(radius / _TWIG_MM) / np.log(len(targets))
     starts, headings, radii = np.array([root], float), _unit(np.array([heading], float)), np.array([radius])
     branch = np.zeros(len(targets), int)
-    generations = []
+    generations: list[Tubes] = []
     while len(targets):
         counts = np.bincount(branch)
         middles = _sums(branch, targets) / counts[:, None]
@@ -73,7 +73,7 @@ def _tree(targets: Array, root: Point, heading: Point, radius: float, rng: np.ra
 
 
 def _halves(offsets: Array, branch: Array, headings: Array, rng: np.random.Generator) -> Array:
-    """Part each branch's targets unevenly along their widest spread, which counts for less along the branch's heading."""
+    """Part each branch's targets unevenly along their widest spread, which counts for less along its heading."""
     offsets = offsets - 0.6 * (offsets * headings[branch]).sum(1, keepdims=True) * headings[branch]
     spread = np.zeros((len(headings), 3, 3))
     np.add.at(spread, branch, offsets[:, :, None] * offsets[:, None, :])
