@@ -32,12 +32,12 @@ class Encoded:
     content: bytes
 
 
-def warm_up() -> None:
+def warm_up(options: Options) -> None:
     import dicom_io.results  # noqa: F401
     from cad_core import pipeline
 
     silence_dicom_libraries()
-    pipeline.warm_up()
+    pipeline.warm_up(options)
 
 
 def analyse(fingerprint: str, stack: Stack, options: Options) -> Outcome:

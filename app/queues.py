@@ -51,8 +51,10 @@ class Queues:
         self._courier.resume()
         with self._database.write() as session:
             session.execute(update(Study).where(Study.status.in_(UNSETTLED)).values(due_at=time.time()))
+        queues = [REVIEWS, *self._destinations]
+        DBOS.listen_queues(queues)  # The queue of a destination that was taken out of the settings lies idle.
         DBOS.launch()
-        for queue in (REVIEWS, *self._destinations):
+        for queue in queues:
             DBOS.register_queue(queue, worker_concurrency=1)
         self._clock.start(self._tick)
 

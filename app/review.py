@@ -100,6 +100,9 @@ class Reviewer:
                     publish(latest, revision, self._settings.send_to)
                 latest.series, latest.due_at = inventory.notes(latest, candidates), None
                 _settle(latest, outcome)
+                return None
+        for result in revision.results if revision else ():
+            self._files.path(study.uid, result.digest).unlink()
         return None
 
     def _draft(self, study: Study, series: Series, fingerprint: str, outcome: Outcome) -> Revision | None:

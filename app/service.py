@@ -8,6 +8,7 @@ import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
@@ -55,7 +56,8 @@ def run(settings: Settings) -> None:
         background = stack.enter_context(ExitStack())
         stack.callback(listener.close)
 
-        worker = Worker(jobs.warm_up, timeout_s=settings.analysis_timeout_s, memory_mb=settings.analysis_memory_mb)
+        warm_up = partial(jobs.warm_up, settings.options)
+        worker = Worker(warm_up, timeout_s=settings.analysis_timeout_s, memory_mb=settings.analysis_memory_mb)
         stack.callback(worker.close)
         reviewer, courier = Reviewer(settings, database, files, worker), Courier(settings, database, files)
         background.enter_context(closing(Queues(settings, database, clock, reviewer, courier))).start()

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
+    DirectoryPath,
     Field,
     FilePath,
     PlainValidator,
@@ -73,6 +74,7 @@ class Settings(BaseSettings, Options, Profile):
     long_silence_s: Seconds = 60
     broken_silence_s: Seconds = 600
 
+    detector: DirectoryPath | None = None
     analysis_timeout_s: Seconds = 600
     analysis_memory_mb: int = Field(8192, ge=1)
 

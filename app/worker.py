@@ -13,6 +13,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+from cad_core.errors import InputError
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -102,6 +104,8 @@ def _serve(pipe: Connection, warm_up: Callable[[], None], memory_mb: int) -> Non
 def _attempt(job: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, str | None]:
     try:
         return job(*args, **kwargs), None
+    except InputError as error:
+        return None, str(error).rstrip(".")
     except Exception as error:
         if isinstance(error, MemoryError) or "allocate memory" in str(error):  # torch raises a RuntimeError.
             return None, "it needed more memory than analysis_memory_mb allows"

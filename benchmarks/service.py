@@ -12,28 +12,17 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cad_core.phantom import chest_phantom
-
 from app.demo.pacs import SmallPacs
 from app.demo.process import ServiceProcess
-from cad_core.resampling import resample
-from cad_core.scan import AIR_HU, Grid, Scan
+from cad_core.phantom import chest_phantom
+from cad_core.scan import Scan
 from dicom_io.ct import ct_slices
 from dicom_io.sender import Peer
 from tests.app.orthanc import Orthanc
 
-SHAPE, SPACING_MM = (300, 512, 512), (1.1, 0.7, 0.7)
 RUNS = 3
 TARGET_S, TARGET_GB = 15, 2
 STORESCU, ORTHANC = "/usr/bin/storescu", "/usr/sbin/Orthanc"
-
-
-def clinical_scan() -> Scan:
-    """The phantom on the grid of an everyday chest CT."""
-    phantom = chest_phantom()
-    half_mm = [(count - 1) * step / 2 for count, step in zip(SHAPE, SPACING_MM, strict=True)]
-    grid = Grid.upright(phantom.grid.corners_mm.mean(0) - half_mm[::-1], SHAPE, SPACING_MM)
-    return Scan(resample(phantom.hu, phantom.grid, grid, outside=AIR_HU).round().astype("int16"), grid.affine)
 
 
 def save_study(scan: Scan, folder: Path) -> str:
@@ -48,10 +37,11 @@ def save_study(scan: Scan, folder: Path) -> str:
 
 def push(folder: Path, peer: Peer) -> float:
     """Images a second over one association."""
-    command = [STORESCU, "-aec", peer.ae_title, peer.host, str(peer.port), *sorted(folder.iterdir())]
+    files = sorted(folder.iterdir())
+    command = [STORESCU, "-aec", peer.ae_title, peer.host, str(peer.port), *files]
     start = time.perf_counter()
     subprocess.run(command, env=os.environ | {"TCP_NODELAY": "1"}, check=True)
-    return SHAPE[0] / (time.perf_counter() - start)
+    return len(files) / (time.perf_counter() - start)
 
 
 def peak_gb(pid: int) -> float:
@@ -62,7 +52,8 @@ def peak_gb(pid: int) -> float:
 
 
 def main() -> None:
-    scan, seconds, ours, theirs = clinical_scan(), [], [], []
+    scan = chest_phantom(slice_mm=1, pixel_mm=360 / 512)
+    seconds, ours, theirs = [], [], []
     with (
         TemporaryDirectory() as name,
         closing(SmallPacs()) as pacs,
@@ -82,7 +73,7 @@ def main() -> None:
         memory_gb = peak_gb(service.process.pid)
 
     delay, rate, peer_rate = (statistics.median(values[1:]) for values in (seconds, ours, theirs))
-    print(f"{SHAPE[0]} slices of {SHAPE[1]} x {SHAPE[2]}, {len(os.sched_getaffinity(0))} cores, median of {RUNS} runs")
+    print(f"{' x '.join(map(str, scan.hu.shape))} voxels, {len(os.sched_getaffinity(0))} cores, median of {RUNS} runs")
     print(f"Last slice sent to results at the PACS: {delay:.1f} s (target {TARGET_S} s)")
     print(f"Peak memory, service and worker: {memory_gb:.2f} GB (target {TARGET_GB} GB)")
     print(f"Receiving: {rate:.0f} images/s, Orthanc {peer_rate:.0f}, ratio {rate / peer_rate:.2f}")

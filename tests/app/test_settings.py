@@ -54,6 +54,7 @@ def test_flags_beat_variables_which_beat_the_file(config, monkeypatch):
         ('http_host = "0.0.0.0"', "tls_certificate"),
         ('http_host = ""', "tls_certificate"),
         ('token = ""', "token"),
+        ('detector = "nowhere"', "detector: Path does not point to a directory"),
     ],
 )
 def test_a_wrong_setting_is_named(config, text, message):

@@ -79,6 +79,7 @@ def test_dcmtk_gets_an_echo(listen, program):
         (["dcmconv", "+ti"], "-xi", uid.ImplicitVRLittleEndian),
         (["dcmconv", "+tb"], "-xb", uid.ExplicitVRBigEndian),
         (["dcmconv", "+td"], "-xd", uid.DeflatedExplicitVRLittleEndian),
+        (["dcmcjpeg"], "-xs", uid.JPEGLosslessSV1),
         (["dcmcrle"], "-xr", uid.RLELossless),
         (["dcmcjpls"], "-xt", uid.JPEGLSLossless),
     ],

@@ -1,30 +1,25 @@
 """The real service as a process, with a real Orthanc behind it."""
 
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
 import httpx
 import pytest
-from cad_core.phantom import chest_phantom
 
 from app.demo.process import ServiceProcess
-from cad_core.resampling import resample
-from cad_core.scan import Grid
+from cad_core.phantom import chest_phantom
 from tests.app.orthanc import Orthanc
 
 QUICK = {"short_silence_s": 0.5, "long_silence_s": 2, "retry_max_s": 1, "preferred_slice_mm": 2}
 
 
-def resliced(scan, slice_mm):
-    """The scan on a coarser grid, which is quicker to send."""
-    grid = Grid.enclosing(scan.grid.corners_mm, 1.0)[:: round(slice_mm), :, :]
-    hu = resample(scan.hu, scan.grid, grid).round().astype("int16")
-    return replace(scan, hu=hu[:-1, :-1, :-1], affine=grid.affine, thickness_mm=slice_mm)
+def phantom(slice_mm=2, **options):
+    """Coarser than a real scan, and so quicker to make and send."""
+    return chest_phantom(slice_mm=slice_mm, pixel_mm=1.2, **options)
 
 
 @pytest.fixture(scope="package")
 def chest():
-    return resliced(chest_phantom(), 2)
+    return phantom()
 
 
 @pytest.fixture(scope="package")

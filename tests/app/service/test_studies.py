@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cad_core.phantom import chest_phantom
 from pydicom.uid import CTImageStorage, MRImageStorage
 from pynetdicom import AE, build_context
 
 from cad_core.errors import InputError
 from dicom_io.ct import ct_slices
-from tests.app.service.conftest import resliced
+from tests.app.service.conftest import phantom
 
 
 def kinds(objects):
@@ -24,7 +23,7 @@ def read(service, images):
 
 
 def test_a_chest_without_nodules_gets_a_negative_report_once(service, orthanc):
-    images = ct_slices(resliced(chest_phantom(nodules=()), 2))
+    images = ct_slices(phantom(nodules=()))
     study = read(service, images)
     assert (study["status"], study["nodule_count"], service.study(study["uid"], "/nodules")) == ("completed", 0, [])
     objects = orthanc.objects(study["uid"])
@@ -58,7 +57,7 @@ def test_a_half_sent_chest_waits_then_states_its_limits_then_gives_way_to_the_wh
 
 
 def test_a_thin_series_replaces_a_thick_one_and_keeps_the_numbers(service, orthanc, chest):
-    thick = ct_slices(resliced(chest, 4), description="Thick")
+    thick = ct_slices(phantom(4), description="Thick")
     uid = read(service, thick)["uid"]
     before, first_objects = service.study(uid, "/nodules"), orthanc.objects(uid)
     study = read(service, ct_slices(chest, study_uid=uid, description="Thin", series_number=2))
@@ -82,7 +81,7 @@ def test_a_thin_series_replaces_a_thick_one_and_keeps_the_numbers(service, ortha
 
 
 def test_a_declined_chest_gets_only_the_notice(service, orthanc, api, chest):
-    images = ct_slices(resliced(chest, 10))
+    images = ct_slices(phantom(10))
     study = read(service, images)
     assert (study["status"], study["nodule_count"]) == ("declined", None)
     assert "10 mm" in study["reason"]
