@@ -1,6 +1,6 @@
 """A pydicom decoding plug-in on imagecodecs, which reads JPEG Lossless without GPL code and releases the GIL."""
 
-from collections.abc import Callable
+import struct
 
 import imagecodecs
 from pydicom import uid
@@ -10,6 +10,7 @@ from pydicom.pixels.decoders.base import DecodeRunner
 from cad_core.scan import Array
 
 PLUGIN = "nodulant"
+JPEG_2000_START = b"\xff\x4f\xff\x51"
 END_MARKER = b"\xff\xd9"
 
 JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
@@ -38,13 +39,18 @@ def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytes:
     # Given a stream that breaks off, some codecs make up the rest.
     if END_MARKER not in encoded.rstrip(b"\0")[-16:]:
         raise ValueError("The compressed frame is truncated.")
-    pixels = _codec(syntax)(encoded)
+    pixels = _decode(encoded, syntax, runner.rows * runner.columns)
     if pixels.shape != (runner.rows, runner.columns):
         raise ValueError("The compressed frame's size differs from the header's.")
     return pixels.astype(f"<u{size}", copy=False).tobytes()
 
 
-def _codec(syntax: str) -> Callable[[bytes], Array]:
-    if syntax in JPEG:
-        return imagecodecs.jpeg8_decode
-    return imagecodecs.jpegls_decode if syntax in JPEG_LS else imagecodecs.jpeg2k_decode
+def _decode(encoded: bytes, syntax: str, pixels: int) -> Array:
+    """A stream that claims more pixels than the header fails before memory is spent on them."""
+    if syntax not in JPEG_2000:
+        codec = imagecodecs.jpeg8_decode if syntax in JPEG else imagecodecs.jpegls_decode
+        return codec(encoded, out=bytearray(2 * pixels))  # type: ignore[arg-type]
+    right, bottom, left, top = struct.unpack_from(">4I", encoded, encoded.index(JPEG_2000_START) + 8)
+    if (right - left) * (bottom - top) > pixels:
+        raise ValueError("The compressed frame is larger than the header says.")
+    return imagecodecs.jpeg2k_decode(encoded)

@@ -77,7 +77,8 @@ def ct_slices(
         image.SOPInstanceUID = generate_uid(entropy_srcs=[series_uid, f"/{index}"])
         image.InstanceNumber = index + 1
         image.ImagePositionPatient = _decimals(scan.grid.to_mm((index, 0, 0)))
-        image.update(shared)
+        for keyword, value in shared.items():
+            setattr(image, keyword, value)
         image.add_new("PixelData", "OW", (plane.astype(np.int32) - AIR_HU).clip(0).astype("<u2").tobytes())
         images.append(with_file_meta(image))
     return images

@@ -65,7 +65,8 @@ class Edition:
     def stand_in(self, series_uid: str, sop_instance_uid: str, sop_class_uid: str = CTImageStorage) -> Dataset:
         """An image of this study, without a patient."""
         image = Dataset()
-        image.update({element.keyword: "" for element in self.identity if element.keyword != "PatientAge"})
+        for element in self.identity:
+            image.add_new(element.tag, element.VR, "")
         image.StudyInstanceUID, image.SeriesInstanceUID = self.identity.StudyInstanceUID, series_uid
         image.SOPClassUID, image.SOPInstanceUID, image.Modality = sop_class_uid, sop_instance_uid, "CT"
         return with_file_meta(image)

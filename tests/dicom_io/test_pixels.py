@@ -73,6 +73,7 @@ def test_lossy_compression_warns(tmp_path):
     assert "lossy" in read(images(GRID, LossyImageCompression="01"), tmp_path).scan.warnings[0]
 
 
+@pytest.mark.filterwarnings("ignore:End of file reached")
 @pytest.mark.parametrize("cut", ["file", "frame"])
 @pytest.mark.parametrize("how", ["implicit", "RLE", "JPEG Lossless SV1", "JPEG-LS"])
 def test_truncated_pixels_count_as_a_missing_slice(how, cut, program, tmp_path):
@@ -88,6 +89,23 @@ def test_truncated_pixels_count_as_a_missing_slice(how, cut, program, tmp_path):
     assert_true_hu(scan)
     assert scan.missing_slices == (3,)
     assert scan.warnings == ("Pixel data that could not be decoded counts as missing: image 4.",)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode"),
+    [
+        (uid.JPEGLosslessSV1, lambda values: imagecodecs.jpeg8_encode(values, lossless=True, bitspersample=16)),
+        (uid.JPEGLSLossless, imagecodecs.jpegls_encode),
+        (uid.JPEG2000Lossless, imagecodecs.jpeg2k_encode),
+    ],
+)
+def test_a_frame_of_another_size_than_its_header_is_missing(syntax, encode, tmp_path):
+    series = images(GRID)
+    for n, values in {1: series[1].pixel_array, 2: series[2].pixel_array.T, 3: np.ones((90, 90), "u2")}.items():
+        compress(series[n], syntax, encode(np.ascontiguousarray(values)))
+    scan = read(series, tmp_path).scan
+    assert_true_hu(scan)
+    assert scan.missing_slices == (2, 3)
 
 
 def test_an_unreadable_end_shortens_the_scan(tmp_path):
