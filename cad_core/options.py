@@ -1,10 +1,31 @@
 """The choices that a site can make about an analysis."""
 
+from enum import StrEnum
+from pathlib import Path
+
 from pydantic import BaseModel, Field
 
 
+class OperatingPoint(StrEnum):
+    SPECIFIC = "specific"
+    BALANCED = "balanced"
+    SENSITIVE = "sensitive"
+
+    @property
+    def false_marks_per_scan(self) -> float:
+        return {"specific": 0.5, "balanced": 1.0, "sensitive": 4.0}[self]
+
+
 class Options(BaseModel, frozen=True, extra="forbid"):
-    threshold: float = Field(0.5, ge=0, le=1, description="Lowest detection score that is reported")
+    operating_point: OperatingPoint = Field(
+        OperatingPoint.BALANCED, description="About 0.5 (specific), 1 (balanced) or 4 (sensitive) false marks a scan"
+    )
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="Lowest detection score that is reported; overrides the operating point"
+    )
     min_diameter_mm: float = Field(3.0, ge=0, description="Nodules with a shorter long axis are left out")
-    max_nodules: int = Field(20, ge=1, description="At most this many are reported; the report says when more were found")
+    max_nodules: int = Field(
+        20, ge=1, description="At most this many are reported; the report says when more were found"
+    )
     max_slice_mm: float = Field(5.0, gt=0, description="Scans with thicker slices are declined")
+    detector: Path | None = Field(None, description="A folder from `nodulant train detector`, in place of ours")

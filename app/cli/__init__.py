@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from app.cli import analyze, characterize, demo, detect, measuring, scoring, serve
+from app.cli import analyze, characterize, demo, detect, detector, measuring, scoring, serve
 from app.cli.display import complain
 from cad_core.errors import InputError
 
@@ -39,6 +39,8 @@ app.command()(serve.serve)
 app.command()(demo.demo)
 evaluate.command()(scoring.detection)
 evaluate.command("characterization")(measuring.evaluate_characterization)
+evaluate.command("composite")(detector.evaluate_composite)
+train.command("detector")(detector.train_detector)
 train.command("outline")(measuring.train_outline)
 train.command("rating")(measuring.train_rating)
 

@@ -1,0 +1,83 @@
+"""The two networks together, with the calibration that turns their answers into scores."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+from scipy.special import expit
+
+from cad_core.anatomy.lungs import Lungs
+from cad_core.detection.merging import distinct
+from cad_core.detection.network.judge import Judge, look
+from cad_core.detection.network.proposer import Proposer, propose
+from cad_core.errors import InputError
+from cad_core.networks import load_weights, save_weights
+from cad_core.options import OperatingPoint, Options
+from cad_core.report import Mark
+from cad_core.scan import Array, Scan, as_point
+
+PROPOSALS = 120
+SECOND_LOOKS, SECOND_LOOK_LOGIT = 40, -3.5
+"""At most this many proposals, and only those above this logit at first sight, are seen from several sides."""
+VIEWS = 8
+
+
+class Calibration(BaseModel, frozen=True):
+    weights: tuple[float, float] = (0.0, 1.0)
+    """Of the judges' two logits."""
+    bias: float = 0.0
+    thresholds: dict[OperatingPoint, float] = dict.fromkeys(OperatingPoint, 0.5)
+
+
+@dataclass(frozen=True)
+class Detector:
+    proposer: Proposer
+    judges: tuple[Judge, ...]
+    calibration: Calibration
+
+    @classmethod
+    def load(cls, folder: Path) -> Detector:
+        judges = sorted(folder.glob("judge-*.safetensors"))
+        if not judges:
+            raise InputError(f"{folder} does not hold a trained detector.")
+        try:
+            calibration = Calibration.model_validate_json((folder / "calibration.json").read_bytes())
+        except ValidationError as error:
+            raise InputError(f"{folder / 'calibration.json'} is damaged.") from error
+        proposer = load_weights(Proposer(), folder / "proposer.safetensors")
+        return cls(proposer, tuple(load_weights(Judge(), path) for path in judges), calibration)
+
+    def save(self, folder: Path) -> None:
+        save_weights(self.proposer, folder / "proposer.safetensors")
+        paths = [folder / f"judge-{number}.safetensors" for number in range(len(self.judges))]
+        for judge, path in zip(self.judges, paths, strict=True):
+            save_weights(judge, path)
+        for stale in set(folder.glob("judge-*.safetensors")) - set(paths):
+            stale.unlink()
+        (folder / "calibration.json").write_text(self.calibration.model_dump_json(indent=2) + "\n")
+
+    def threshold(self, options: Options) -> float:
+        return self.calibration.thresholds[options.operating_point] if options.threshold is None else options.threshold
+
+    def detect(self, scan: Scan, lungs: Lungs | None) -> list[Mark]:
+        """Every candidate, strongest first. Without `lungs`, the scan is taken for a piece of lung."""
+        return self.marks(self.assess(scan, lungs))
+
+    def assess(self, scan: Scan, lungs: Lungs | None) -> Array:
+        """Rows of x, y, z, diameter and the judges' two logits."""
+        found = look(self.judges[0], scan, propose(self.proposer, scan, lungs, PROPOSALS)[:, :4], view=0)
+        found = found[distinct(found[:, :3], found[:, 4], np.maximum(2.5, 0.4 * found[:, 3]), nested=False)]
+        close = found[: min(SECOND_LOOKS, int((found[:, 4] > SECOND_LOOK_LOGIT).sum()))]
+        views = [look(self.judges[view % len(self.judges)], scan, close[:, :4], view) for view in range(1, VIEWS + 1)]
+        close[:] = np.mean(views, axis=0)
+        return found
+
+    def marks(self, assessed: Array) -> list[Mark]:
+        logits = assessed[:, 4:] @ self.calibration.weights + self.calibration.bias
+        kept = distinct(assessed[:, :3], logits, np.maximum(3.0, 0.6 * assessed[:, 3]), nested=True)
+        return [
+            Mark(center_mm=as_point(assessed[i, :3]), score=expit(logits[i]), diameter_mm=assessed[i, 3]) for i in kept
+        ]

@@ -1,0 +1,43 @@
+"""What an analysis cannot promise: scans that it refuses, and limits that its report states."""
+
+import numpy as np
+
+from cad_core.errors import Declined
+from cad_core.options import Options
+from cad_core.report import Coverage
+from cad_core.scan import Scan
+
+THICK_MM = 3.0
+ROUNDING_MM = 0.05
+LONGEST_HOLE = 2
+"""Slices in a row that may be missing from the lungs."""
+
+
+def refuse_unfit(scan: Scan, coverage: Coverage, options: Options) -> None:
+    if scan.slice_mm > options.max_slice_mm + ROUNDING_MM:
+        raise Declined(
+            f"The slices are {scan.slice_mm:g} mm thick or apart; the limit is {options.max_slice_mm:g} mm. "
+            "Send a thinner series."
+        )
+    missing = np.array(scan.missing_slices, int)
+    low, high = coverage.z_range_mm
+    middle = np.divide(scan.hu.shape[1:], 2)
+    for hole in np.split(missing, np.flatnonzero(np.diff(missing) > 1) + 1):
+        if len(hole) > LONGEST_HOLE:
+            z = scan.grid.to_mm([(hole[0] - 1, *middle), (hole[-1] + 1, *middle)])[:, 2]
+            if z.min() < high and z.max() > low:
+                raise Declined(f"{len(hole)} slices in a row are missing from the lungs. Send the series again.")
+
+
+def stated(scan: Scan, coverage: Coverage, options: Options, *, capped: bool) -> tuple[str, ...]:
+    cut = " and the ".join(
+        end for end, is_cut in (("top", coverage.top_cut), ("bottom", coverage.bottom_cut)) if is_cut
+    )
+    limits = {
+        f"The scan cuts the lungs off at the {cut}; lung outside it was not analysed.": not coverage.complete,
+        f"The slices are {scan.slice_mm:g} mm thick, so small nodules may be missed.": (
+            scan.slice_mm > THICK_MM + ROUNDING_MM
+        ),
+        f"More nodules were marked than the {options.max_nodules} reported; the most certain are shown.": capped,
+    }
+    return (*(text for text, applies in limits.items() if applies), *scan.warnings)

@@ -1,0 +1,51 @@
+"""The analysis from end to end: lungs, marks, outlines, measurements, ratings."""
+
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from cad_core import limits, weights
+from cad_core.anatomy.lungs import find_lungs
+from cad_core.characterization import characterize, load_models
+from cad_core.detection.network.detector import Detector
+from cad_core.options import Options
+from cad_core.report import Mark, Report
+from cad_core.scan import Scan
+from cad_core.shortlist import shortlist
+
+DEFAULTS = Options()
+
+
+def analyze(scan: Scan, options: Options = DEFAULTS) -> Report:
+    """Find, measure and rate the nodules of a chest CT. Raises `Declined` for a scan that cannot be analysed."""
+    lungs = find_lungs(scan)
+    limits.refuse_unfit(scan, lungs.coverage, options)
+    detector = load_detector(options.detector)
+    threshold = detector.threshold(options)
+    marks = [mark for mark in detector.detect(scan, lungs) if mark.score >= threshold]
+    nodules, capped = shortlist(marks, lambda some: characterize(scan, some, lungs), options)
+    return Report(
+        series_uid=scan.uid,
+        nodules=nodules,
+        warnings=limits.stated(scan, lungs.coverage, options, capped=capped),
+        coverage=lungs.coverage,
+        slice_mm=scan.slice_mm,
+        software_version=version("nodulant"),
+        models=weights.digests(options.detector),
+    )
+
+
+def candidates(scan: Scan, *, crop: bool = False, detector: Path | None = None) -> list[Mark]:
+    """Every mark, weak ones too, strongest first. A `crop` is a piece of lung, to which no lung mask applies."""
+    return load_detector(detector).detect(scan, None if crop else find_lungs(scan))
+
+
+@cache
+def load_detector(folder: Path | None = None) -> Detector:
+    return Detector.load(folder or weights.DETECTOR)
+
+
+def warm_up(options: Options = DEFAULTS) -> None:
+    """Load the models, so that the first scan is as quick as the rest."""
+    load_detector(options.detector)
+    load_models()

@@ -1,0 +1,35 @@
+"""Which marks become the report's nodules."""
+
+from collections.abc import Callable, Sequence
+
+from cad_core.options import Options
+from cad_core.report import Lesion, Mark, Nodule
+from cad_core.scan import Point
+
+
+def shortlist(
+    marks: Sequence[Mark], characterize: Callable[[Sequence[Mark]], list[Lesion]], options: Options
+) -> tuple[tuple[Nodule, ...], bool]:
+    """The nodules, numbered in the marks' order, and whether the cap left any out.
+
+    Marks are outlined only until the cap is passed. Those that turn out too small are dropped, and those that
+    turn out to be parts of one lesion are reported once, with the larger outline and the higher score.
+    """
+    kept: list[tuple[Lesion, float]] = []
+    while marks and len(kept) <= options.max_nodules:
+        room = options.max_nodules + 1 - len(kept)
+        batch, marks = marks[:room], marks[room:]
+        for mark, lesion in zip(batch, characterize(batch), strict=True):
+            if lesion.long_axis_mm < options.min_diameter_mm:
+                continue
+            same = [pair for pair in kept if _holds(pair[0], lesion.center_mm) or _holds(lesion, pair[0].center_mm)]
+            parts = [*same, (lesion, mark.score)]
+            merged = max((part for part, _ in parts), key=lambda part: part.volume_mm3), parts[0][1]
+            kept = sorted([*(pair for pair in kept if pair not in same), merged], key=lambda pair: -pair[1])
+    nodules = (Nodule(**dict(lesion), number=number, score=score) for number, (lesion, score) in enumerate(kept, 1))
+    return tuple(nodules)[: options.max_nodules], len(kept) > options.max_nodules
+
+
+def _holds(lesion: Lesion, point_mm: Point) -> bool:
+    grid = lesion.outline.grid
+    return bool(grid.contains(point_mm) and lesion.outline.mask[tuple((grid.to_index(point_mm) + 0.5).astype(int))])

@@ -1,0 +1,43 @@
+"""Making scores mean something, from cases that their judge was not trained on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+
+from cad_core.detection.network.detector import Calibration, Detector
+from cad_core.evaluation.composite import Composite, Trial
+from cad_core.evaluation.froc import MISSED
+from cad_core.options import OperatingPoint
+from cad_core.scan import Array
+from cad_core.training.dataset import Case
+
+NODULES_PER_SCAN = 1186 / 888
+"""LUNA16's rate. A score is the chance that a mark is an agreed nodule, among scans with this many."""
+BLEND = np.array([0.3, 0.7])
+
+
+def calibrated(detector: Detector, assessed: Sequence[tuple[Case, Array]]) -> Detector:
+    """The detector with Platt-scaled scores, and a threshold for each operating point."""
+    raw = composite_of(replace(detector, calibration=Calibration(weights=tuple(BLEND))), assessed)
+    true, false = raw.nodule_scores[raw.nodule_scores > MISSED], raw.false_scores
+    slope, bias = 1.0, 0.0
+    if true.size and false.size:
+        logits = logit(np.concatenate([true, false]).clip(1e-12, 1 - 1e-12))
+        is_true = np.arange(len(logits)) < len(true)
+        weight = np.where(is_true, NODULES_PER_SCAN * len(raw.whole) / len(raw.nodule_scores), 1)
+        model = LogisticRegression(C=10).fit(logits[:, None], is_true, weight)
+        slope, bias = max(model.coef_.item(), 0.1), model.intercept_.item()
+    # A threshold lies where the false marks, strongest first, reach the point's rate.
+    ranked = np.sort(expit(slope * logit(false) + bias))[::-1] if false.size else np.array([0.5])
+    thresholds = {
+        point: round(float(np.interp(point.false_marks_per_scan * len(raw.whole) - 0.5, range(len(ranked)), ranked)), 4)
+        for point in OperatingPoint
+    }
+    return replace(detector, calibration=Calibration(weights=tuple(slope * BLEND), bias=bias, thresholds=thresholds))
+
+
+def composite_of(detector: Detector, assessed: Sequence[tuple[Case, Array]]) -> Composite:
+    return Composite([Trial.of(case, detector.marks(rows)) for case, rows in assessed])

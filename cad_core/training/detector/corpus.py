@@ -1,0 +1,84 @@
+"""The labelled images, held in memory for training."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from cad_core.anatomy.lungs import Lungs, find_lungs
+from cad_core.detection.network.patches import pooled
+from cad_core.labels import Label
+from cad_core.resampling import MODEL_WINDOW_HU
+from cad_core.scan import Array, Scan
+from cad_core.training.dataset import Case, Load
+
+SHRUNK_MM = 2.2
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A whole scan or a cube, with all that is known to be in it."""
+
+    scan: Scan
+    patient: str
+    thickness_mm: float
+    labels: tuple[Label, ...]
+    """Findings of no reader are those to ignore."""
+    targets: tuple[Label, ...]
+    """The nodules that are learnt from this image: a cube's own, or all of a whole scan's."""
+    lungs: Lungs | None = None
+    """Only a whole scan has them."""
+    donor: str | None = None
+    """The patient whose nodule was pasted in, if one was."""
+
+    @classmethod
+    def of(cls, case: Case, load: Load) -> "Image":
+        scan = load(case.path)
+        labels = (*case.nodules, *(replace(label, readers=0) for label in case.ignore))
+        return cls(
+            scan=scan,
+            patient=case.patient,
+            thickness_mm=case.thickness_mm or scan.slice_mm,
+            labels=labels,
+            targets=(case.own,) if case.own else case.nodules,
+            lungs=None if case.own else find_lungs(scan),
+        )
+
+    @cached_property
+    def table(self) -> Array:
+        """A row of x, y, z, diameter and readers for each label."""
+        return np.array([(*label.center_mm, label.diameter_mm, label.readers) for label in self.labels]).reshape(-1, 5)
+
+    @cached_property
+    def shrunk(self) -> Scan:
+        """The scan with voxels of about 2 mm, from which wide patches are cheap to cut."""
+        hu = torch.from_numpy(self.scan.hu.clip(*MODEL_WINDOW_HU).astype(np.float32))
+        means, grid = pooled(hu, self.scan.grid, np.floor(SHRUNK_MM / self.scan.grid.spacing))
+        return Scan(means.round().short().numpy(), grid.affine)
+
+    @cached_property
+    def _lung_voxels(self) -> Array:
+        assert self.lungs
+        return np.flatnonzero(self.lungs.labels).astype(np.int32)
+
+    def somewhere_in_lung(self, random: np.random.Generator) -> Array:
+        assert self.lungs
+        voxel = np.unravel_index(random.choice(self._lung_voxels), self.lungs.grid.shape)
+        return self.lungs.grid.to_mm(np.add(voxel, random.uniform(-0.5, 0.5, 3)))
+
+    def nearest_readers(self, points_mm: Array) -> Array:
+        """For each point, the readers of the finding that it touches (0 for one to ignore), or -1 for none."""
+        distance = np.linalg.norm(points_mm[:, None] - self.table[:, :3], axis=-1)
+        diameter, readers = self.table[:, 3], self.table[:, 4]
+        touches = distance < np.where(readers > 0, 0.65 * diameter + 2, diameter / 2)
+        return np.where(touches, readers, -1).max(axis=1, initial=-1)
+
+
+def folds_of(images: Sequence[Image], count: int) -> dict[str, int]:
+    """Each patient's fold. Patients with a whole scan are few, so they are dealt out in turn."""
+    whole = sorted({image.patient for image in images if image.lungs})
+    hashed = {image.patient: zlib.crc32(image.patient.encode()) % count for image in images}
+    return hashed | {patient: turn % count for turn, patient in enumerate(whole)}

@@ -1,0 +1,116 @@
+"""Training a judge: nodules against the proposer's mistakes, the hardest most often."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch.nn import functional
+
+from cad_core.detection.network import judge
+from cad_core.detection.network.judge import DETAIL_MM, FITTING_MM, OFFSET_MM, PATCH, Judge, zoom_for
+from cad_core.detection.network.proposer import Proposer, propose
+from cad_core.networks import device
+from cad_core.scan import Array
+from cad_core.training.detector.augment import random_axes, view
+from cad_core.training.detector.corpus import Image
+
+FALSE = -1
+AGREEMENT = {FALSE: 0.0, 0: 0.0, 1: 0.25, 2: 0.55, 3: 0.9, 4: 1.0}
+"""The target for each number of readers. What few of them outline looks like what none does, so it ranks lower."""
+BATCH = {"nodule": 11, "pasted": 2, "scan": 6, "cube": 4, "ignored": 1}
+MINING_LOGIT = -6.0
+HARDEST, EASIEST = 0.35, 0.01
+"""Bounds on how often a false example comes up. The upper one keeps an unlabelled nodule from taking over."""
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    image: Image
+    center_mm: Array
+    diameter_mm: float
+    readers: int
+    """`FALSE` for a mistake, 0 for a finding to ignore."""
+    frequency: float
+    texture: float | None = None
+
+    @property
+    def kind(self) -> str:
+        if self.readers > 0:
+            return "pasted" if self.image.donor else "nodule"
+        return "ignored" if self.readers == 0 else "scan" if self.image.lungs else "cube"
+
+
+def examples_in(image: Image, proposer: Proposer) -> list[Example]:
+    """The image's nodules, and whatever else the proposer finds in it."""
+    examples = [
+        Example(
+            image,
+            np.array(label.center_mm),
+            label.diameter_mm,
+            label.readers,
+            frequency=(1.0 if label.readers >= 3 else 0.5) * (1.5 if label.diameter_mm > FITTING_MM else 1),
+            texture=label.ratings.get("texture"),
+        )
+        for label in image.targets
+    ]
+    if image.donor:
+        return examples
+    found = propose(proposer, image.scan, image.lungs, 1500 if image.lungs else 12, MINING_LOGIT)
+    return examples + [
+        Example(image, row[:3], row[3], int(readers), frequency=float(expit(row[4] + 1).clip(EASIEST, HARDEST)))
+        for row, readers in zip(found, image.nearest_readers(found[:, :3]), strict=True)
+        if readers <= 0
+    ]
+
+
+class JudgeLessons:
+    """Draws batches and gives their loss."""
+
+    def __init__(self, network: Judge, examples: Sequence[Example]) -> None:
+        self.network, self.examples = network, examples
+        self.frequency = np.array([example.frequency for example in examples])
+        kinds = np.array([example.kind for example in examples])
+        self.groups = [(np.flatnonzero(kinds == kind), count) for kind, count in BATCH.items() if kind in kinds]
+
+    def loss(self, step: int, random: np.random.Generator) -> torch.Tensor:
+        drawn = np.concatenate(
+            [random.choice(among, n, p=self.frequency[among] / self.frequency[among].sum()) for among, n in self.groups]
+        )
+        shown = [_shown(self.examples[index], random) for index in drawn]
+        hu, zoom, target, weight = (torch.stack(part).to(device()) for part in zip(*shown, strict=True))
+        answers = self.network(hu, zoom)
+
+        false = np.array([self.examples[index].readers == FALSE for index in drawn])
+        hardness = answers[:, judge.OUTLINED].detach().sigmoid().clamp(EASIEST, HARDEST).cpu().numpy()
+        self.frequency[drawn[false]] += 0.4 * (hardness[false] - self.frequency[drawn[false]])
+
+        classes = functional.binary_cross_entropy_with_logits(answers[:, :2], target[:, :2], reduction="none")
+        figures = functional.smooth_l1_loss(answers[:, 2:], target[:, 2:], reduction="none", beta=0.1)
+        return (weight * torch.cat([classes, figures], 1)).sum(1).mean()
+
+
+def _shown(example: Example, random: np.random.Generator) -> tuple[torch.Tensor, ...]:
+    """A patch as a proposal a little off in place and size would give it; its zoom; the answers; their weights."""
+    image, diameter = example.image, example.diameter_mm
+    if example.kind == "scan" and random.random() < 0.12:
+        # Few proposals are large, and the judge must not learn that whatever is large is a mass.
+        wide = np.exp(random.uniform(np.log(FITTING_MM), np.log(70)))
+        if not (np.linalg.norm(image.table[:, :3] - example.center_mm, axis=1) < wide / 2 + 3).any():
+            diameter = wide
+    scale = np.exp(random.normal(0, 0.09))
+    zoom = float(zoom_for(diameter * scale * np.exp(random.normal(0, 0.2))))
+    axes = random_axes(random, tilt_degrees=18) * zoom / scale
+    error = random.normal(0, 0.45 + 0.06 * diameter, 3)
+    hu = view(image, example.center_mm - error, axes, PATCH, DETAIL_MM * zoom, random)
+
+    target, weight = torch.zeros(7), torch.zeros(7)
+    target[judge.OUTLINED], weight[judge.OUTLINED] = float(example.readers > 0), float(example.readers != 0)
+    target[judge.AGREED], weight[judge.AGREED] = AGREEMENT[example.readers], 1.0
+    if example.readers > 0:
+        target[judge.SIZE], weight[judge.SIZE] = float(np.log(diameter * scale / zoom / FITTING_MM)), 1.0
+        target[judge.OFFSET], weight[judge.OFFSET] = torch.from_numpy(np.linalg.solve(axes, error) / OFFSET_MM), 0.4
+        if example.texture:
+            target[judge.TEXTURE], weight[judge.TEXTURE] = (example.texture - 4) / 2, 0.3
+    return hu, torch.tensor(zoom), target, weight

@@ -1,0 +1,127 @@
+"""Training a whole detector. Checkpoints in a work folder let a killed run go on where it was."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+
+from cad_core.detection.network.detector import Calibration, Detector
+from cad_core.detection.network.judge import Judge
+from cad_core.detection.network.proposer import Proposer
+from cad_core.errors import InputError
+from cad_core.evaluation.composite import Composite, scored_cases, trimmed
+from cad_core.networks import placed
+from cad_core.scan import Array
+from cad_core.training.dataset import Case, Load
+from cad_core.training.detector.calibration import calibrated, composite_of
+from cad_core.training.detector.corpus import Image, folds_of
+from cad_core.training.detector.judge import Example, JudgeLessons, examples_in
+from cad_core.training.detector.pasting import Donor, pasted_images
+from cad_core.training.detector.proposer import ProposerLessons
+from cad_core.training.loop import fit
+from cad_core.volume_file import read_array
+
+Item = TypeVar("Item")
+Progress = Callable[[str, int, int], None]
+"""Told the name of a stage, how much of it is done, and how much there is."""
+
+FINE_TUNING_RATE = 1e-3
+
+
+@dataclass(frozen=True)
+class Plan:
+    proposer_steps: int
+    judge_steps: int
+    folds: int
+    """Each judge leaves one fold of the patients out, and is calibrated and scored on it."""
+    pasted: int
+    seed: int = 0
+    start: Detector | None = None
+    """A detector to fine-tune."""
+
+
+class Training:
+    def __init__(self, cases: Sequence[Case], load: Load, plan: Plan, work: Path, progress: Progress) -> None:
+        if all(case.own for case in cases) or not any(case.nodules for case in cases):
+            raise InputError("Training needs at least one whole scan and one nodule.")
+        if len({case.patient for case in cases}) < plan.folds:
+            raise InputError(f"{plan.folds} folds need at least as many patients.")
+        self.cases, self.load, self.plan, self.work, self.progress = cases, load, plan, work, progress
+
+    def run(self) -> tuple[Detector, Composite]:
+        """The detector, and its curve on patients that each judge left out."""
+        judges = tuple(self.judge(fold) for fold in range(self.plan.folds))
+        assessed = [pair for fold, judge in enumerate(judges) for pair in self.held_out(fold, judge)]
+        detector = calibrated(Detector(self.proposer, judges, Calibration()), assessed)
+        return detector, composite_of(detector, assessed)
+
+    @cached_property
+    def real(self) -> list[Image]:
+        return [Image.of(case, self.load) for case in self._each("Reading", self.cases)]
+
+    @cached_property
+    def fold_of(self) -> dict[str, int]:
+        return folds_of(self.real, self.plan.folds)
+
+    @cached_property
+    def pasted(self) -> list[Image]:
+        donors = [
+            Donor.lift(image, label, read_array(case.votes)[0])
+            for case, image in self._each("Lifting nodules", list(zip(self.cases, self.real, strict=True)))
+            for label in image.targets
+            if case.own and case.votes and label.readers >= 3
+        ]
+        hosts = [image for image in self.real if image.lungs]
+        rounds = self._each("Pasting nodules", range(self.plan.pasted))
+        return pasted_images(hosts, [donor for donor in donors if donor], rounds, self.plan.seed)
+
+    @cached_property
+    def proposer(self) -> Proposer:
+        torch.manual_seed(self.plan.seed)
+        network = deepcopy(self.plan.start.proposer) if self.plan.start else placed(Proposer())
+        lessons = ProposerLessons(network, self.real, self.pasted, self.plan.proposer_steps)
+        self._fitting("proposer", self.plan.proposer_steps, 5e-3, self.plan.seed)(network, lessons.loss)
+        return network
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        proposer, images = self.proposer, self.real + self.pasted
+        return [example for image in self._each("Mining", images) for example in examples_in(image, proposer)]
+
+    def judge(self, fold: int) -> Judge:
+        left_out = {patient for patient, own in self.fold_of.items() if own == fold}
+        examples = [example for example in self.examples if not {example.image.patient, example.image.donor} & left_out]
+        seed, start = self.plan.seed + 1 + fold, self.plan.start
+        torch.manual_seed(seed)
+        network = deepcopy(start.judges[fold % len(start.judges)]) if start else placed(Judge())
+        fitting = self._fitting(f"judge-{fold}", self.plan.judge_steps, 4e-3, seed)
+        fitting(network, JudgeLessons(network, examples).loss, weight_decay=0.1)
+        return network
+
+    def held_out(self, fold: int, judge: Judge) -> list[tuple[Case, Array]]:
+        detector = Detector(self.proposer, (judge,), Calibration())
+        images = {case.name: image for case, image in zip(self.cases, self.real, strict=True)}
+        cases = [case for case in scored_cases(self.cases) if self.fold_of[case.patient] == fold]
+        return [
+            (case, detector.assess(trimmed(images[case.name].scan, case), images[case.name].lungs))
+            for case in self._each(f"Scoring fold {fold}", cases)
+        ]
+
+    def _fitting(self, name: str, steps: int, rate: float, seed: int) -> Callable[..., None]:
+        return partial(
+            fit,
+            steps=steps,
+            checkpoint=self.work / f"{name}.checkpoint",
+            rate=FINE_TUNING_RATE if self.plan.start else rate,
+            seed=seed,
+            progress=lambda done, total, loss: self.progress(f"Training {name}, loss {loss:.3f}", done, total),
+        )
+
+    def _each(self, stage: str, items: Sequence[Item]) -> Iterator[Item]:
+        for done, item in enumerate(items, 1):
+            yield item
+            self.progress(stage, done, len(items))
