@@ -9,6 +9,7 @@ import signal
 import threading
 import traceback
 from collections.abc import Callable
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -68,7 +69,13 @@ class Worker:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, self._warm_up, self._memory_mb))
-        self._process.start()
+        # Ctrl+C reaches the whole group, but only the parent should act on it, so the child inherits a mask.
+        resource_tracker.ensure_running()  # Its first start would lift the mask.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+        try:
+            self._process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
         theirs.close()
 
     def _kill(self) -> None:
@@ -85,8 +92,6 @@ class Worker:
 
 
 def _serve(pipe: Connection, warm_up: Callable[[], None], memory_mb: int) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # These reach the whole group; the parent decides.
-        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
     # Unlike the address space, the data segment leaves out libraries and what a GPU driver reserves.
     _, hard = resource.getrlimit(resource.RLIMIT_DATA)

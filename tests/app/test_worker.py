@@ -1,4 +1,5 @@
 import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -24,6 +25,13 @@ def worker():
 
 def test_jobs_share_one_warm_process(worker):
     assert worker.run(os.getpid) == worker.run(os.getpid) != os.getpid()
+
+
+def test_signals_to_the_group_are_left_to_the_parent(worker):
+    pid = worker.run(os.getpid)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        os.kill(pid, number)
+    assert worker.run(os.getpid) == pid
 
 
 @pytest.mark.parametrize(
