@@ -100,9 +100,7 @@ def main(table: Path, folders: list[Path]) -> None:
     for name, count in sorted(tally.items()):
         print(f"{name}: {count}")
     for place, (shares, distances) in zip(TOWARDS, np.transpose(masses, (1, 2, 0)), strict=True):
-        print(
-            f"mass on the {place}: {shares.min():.0%} to {shares.max():.0%} inside, centroids {distances.round()} mm out"
-        )
+        print(f"mass, {place}: {shares.min():.0%} to {shares.max():.0%} inside, centroids {distances.round()} mm off")
 
 
 if __name__ == "__main__":
