@@ -1,12 +1,27 @@
 """The malignancy score, which estimates the mean of radiologists' ratings, and its 1 to 10 rating."""
 
+import numpy as np
+
 from cad_core.measurement.classifier import Classifier
 from cad_core.measurement.features import Features
+
+CALCIFIED_CORE_HU = (150, 270)
+"""Across this range of its windowed core's mean, a nodule goes from soft to wholly calcified."""
+_SMALL = dict.fromkeys(("log_diameter", "log_long_axis", "log_short_axis"), np.log(5)) | {"log_diameter_over_8": 0.0}
+
+
+def malignancy_inputs(features: Features) -> Features:
+    """The features, with a wholly calcified nodule sized as one of 5 mm.
+
+    Size is no worry in such a nodule, but large ones are too rare for the model to learn that.
+    """
+    calcified = np.interp(features["core_hu"], CALCIFIED_CORE_HU, (0, 1))
+    return features | {name: features[name] + calcified * (small - features[name]) for name, small in _SMALL.items()}
 
 
 def malignancy_score(model: Classifier, features: Features) -> float:
     """From 0, "highly unlikely" to every reader, to 1, "highly suspicious" to every reader."""
-    return round(float(model.shares([features])[0, 1]), 4)
+    return round(float(model.shares([malignancy_inputs(features)])[0, 1]), 4)
 
 
 def malignancy_rating(score: float) -> int:

@@ -6,10 +6,15 @@ from cad_core.report import Attenuation
 
 TYPES = (Attenuation.NON_SOLID, Attenuation.PART_SOLID, Attenuation.SOLID)
 """In the order of the model's classes."""
+MAX_NON_SOLID_SHARE = 0.15
+"""More solid tissue than this is more than passing vessels, whatever the model says."""
 
 
 def attenuation_of(model: Classifier, features: Features) -> Attenuation:
-    return TYPES[model.shares([features]).argmax()]
+    found = TYPES[model.shares([features]).argmax()]
+    if found == Attenuation.NON_SOLID and features["solid_share"] > MAX_NON_SOLID_SHARE:
+        return Attenuation.PART_SOLID
+    return found
 
 
 def readers_attenuation(texture: float) -> Attenuation:

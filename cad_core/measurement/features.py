@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from cad_core.measurement.density import CALCIUM_HU, SOLID_HU
 from cad_core.measurement.size import Size
 from cad_core.outline import Outline
 from cad_core.resampling import resample, windowed
@@ -10,8 +11,6 @@ from cad_core.scan import Array, Grid, Scan
 
 Features = dict[str, float]
 
-SOLID_HU = -300
-CALCIUM_HU = 200
 STEPS_ACROSS = 16
 """Samples across the long axis. It keeps the work, and the meaning of "edge" and "core", the same at any size."""
 FINEST_MM = 0.5

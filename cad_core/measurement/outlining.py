@@ -5,13 +5,15 @@ import torch
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from cad_core.measurement.density import SOLID_HU
 from cad_core.measurement.network import VIEW_VOXELS, OutlineNetwork, as_batch, view_spacing
 from cad_core.outline import Outline
 from cad_core.resampling import resample, windowed
 from cad_core.scan import Array, Grid, Scan
 
-FIRST_EXTENT_MM = 19.0
-"""The size that the first view suits when the caller has no idea of it."""
+FIRST_EXTENTS_MM = (19.0, 30.0, 48.0, 75.0)
+"""The sizes that a first view may suit. It takes the smallest that reaches out of the tissue around the point."""
+MIN_LUNG_SHARE = 0.35
 MAX_EXTENT_MM = 100.0
 MAX_LOOKS = 6
 REACH_MM = 3.0
@@ -32,15 +34,23 @@ def outline_at(network: OutlineNetwork, scan: Scan, point_mm: ArrayLike, diamete
 
 
 def _fitting_view(network: OutlineNetwork, scan: Scan, point: Array, diameter_mm: float | None) -> Grid:
-    view = _view(point, max(FIRST_EXTENT_MM, diameter_mm or 0))
+    view = _view(point, max(_first_extent(scan, point), diameter_mm or 0))
     for _ in range(MAX_LOOKS):
         voxels = np.argwhere(_piece(_logits(network, scan, view), view, point))
         center, extent = view.to_mm(voxels.mean(0)), (np.ptp(voxels, axis=0).max() + 1) * view.spacing[0]
         last, view = view, _view(center, extent)
         moved = np.linalg.norm(center - last.corners_mm.mean(0)) / view.spacing[0]
-        if moved < 2 and view.spacing[0] < 1.1 * last.spacing[0]:
+        if moved < 2 and 0.5 < view.spacing[0] / last.spacing[0] < 1.1:
             break
     return view
+
+
+def _first_extent(scan: Scan, point: Array) -> float:
+    """A view from within a mass shows no edge to go by, so look wider until there is lung."""
+    for extent in FIRST_EXTENTS_MM:
+        if np.mean(windowed(scan, Grid.cube(point, 8, extent / 8)) < SOLID_HU) >= MIN_LUNG_SHARE:
+            break
+    return extent
 
 
 def _view(center_mm: Array, extent_mm: float) -> Grid:

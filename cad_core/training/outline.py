@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
+from scipy.special import expit
 from torch.nn import functional
 
 from cad_core.errors import InputError
 from cad_core.measurement.network import VIEW_VOXELS, OutlineNetwork, as_batch, view_spacing
+from cad_core.measurement.size import sphere_diameter
 from cad_core.networks import placed, save_weights
 from cad_core.resampling import MODEL_WINDOW_HU, resample, windowed
 from cad_core.scan import Array, Grid, Scan
@@ -21,6 +23,8 @@ from cad_core.training.outline_examples import Example, examples
 BATCH = 8
 READER_WEIGHTS = {1: 0.2, 2: 0.5}
 """How often doubtful nodules are drawn, against those of three readers or more."""
+CORES_FROM = 2 / 3
+"""From this share of the run onwards, one view in eight is a made-up part-solid nodule."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +40,14 @@ class _Target:
         return cls(example, points.mean(0), float(np.ptp(points, axis=0).max() + grid.spacing.min()))
 
     @property
+    def subsolid(self) -> bool:
+        return self.example.label.ratings.get("texture", 5) < 3.5
+
+    @property
     def weight(self) -> float:
         """Large and subsolid nodules are rare and matter most, so they are drawn more often."""
-        label = self.example.label
-        subsolid = label.ratings.get("texture", 5) < 3.5
-        return READER_WEIGHTS.get(label.readers, 1.0) * max(1, self.extent_mm / 12) ** 0.7 * (1.5 if subsolid else 1)
+        trust = READER_WEIGHTS.get(self.example.label.readers, 1.0)
+        return trust * max(1, self.extent_mm / 12) ** 0.7 * (1.5 if self.subsolid else 1)
 
 
 def train_outline(cases: Iterable[Case], out: Path, *, steps: int, seed: int, progress: Progress) -> int:
@@ -49,12 +56,16 @@ def train_outline(cases: Iterable[Case], out: Path, *, steps: int, seed: int, pr
     if not targets:
         raise InputError("The data holds no outlined nodule to train on.")
     weights = np.array([target.weight for target in targets])
+    hazy = [target for target in targets if target.subsolid and target.extent_mm > 9]
     torch.manual_seed(seed)
     network = placed(OutlineNetwork())
 
     def batch_loss(step: int, random: np.random.Generator) -> torch.Tensor:
         drawn = random.choice(len(targets), BATCH, p=weights / weights.sum())
-        views, masks = zip(*(_view(targets[index], random) for index in drawn), strict=True)
+        pairs = [_view(targets[index], random) for index in drawn]
+        if hazy and step >= CORES_FROM * steps:
+            pairs[0] = _with_core(*_view(hazy[random.integers(len(hazy))], random), random)
+        views, masks = zip(*pairs, strict=True)
         return _loss(network(as_batch(list(views))), as_batch(list(masks)))
 
     checkpoint = out.with_suffix(".checkpoint")
@@ -81,6 +92,18 @@ def _view(target: _Target, random: np.random.Generator) -> tuple[Array, Array]:
     if random.random() < 0.4:
         hu += random.standard_normal(hu.shape, np.float32) * random.uniform(0, 60)
     return hu.clip(*MODEL_WINDOW_HU), resample(example.mask, example.scan.grid, grid)
+
+
+def _with_core(hu: Array, mask: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """Put a solid core in a subsolid nodule. Real ones are so few that the network would outline the core alone."""
+    radius = sphere_diameter(float(mask.sum())) / 2
+    center = np.average(np.indices(mask.shape).reshape(3, -1), axis=1, weights=mask.ravel() + 1e-9)
+    offsets = np.moveaxis(np.indices(mask.shape), 0, -1) - random.normal(center, radius / 6)
+    distances = np.linalg.norm(offsets * random.lognormal(0, 0.15, 3), axis=-1)
+    core = mask * expit((radius * random.uniform(0.25, 0.65) - distances) / random.uniform(0.3, 0.7))
+    hu = hu + mask * random.uniform(0, 150)
+    hu = hu + core * (random.uniform(-100, 80) - hu)
+    return hu.clip(*MODEL_WINDOW_HU).astype(np.float32), mask
 
 
 def _view_grid(target: _Target, random: np.random.Generator) -> Grid:

@@ -1,7 +1,7 @@
 """Fitting the attenuation and malignancy models to readers' ratings, on the features of our own outlines."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import xlogy
@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from cad_core.errors import InputError
 from cad_core.labels import Label
-from cad_core.malignancy.rating import readers_score
+from cad_core.malignancy.rating import malignancy_inputs, readers_score
 from cad_core.measurement.attenuation import TYPES, readers_attenuation
 from cad_core.measurement.classifier import Classifier, feature_matrix
 from cad_core.measurement.features import Features, features_of
@@ -20,7 +20,7 @@ from cad_core.measurement.outlining import outline_at
 from cad_core.measurement.size import size_of
 from cad_core.scan import Array
 from cad_core.training.dataset import Case
-from cad_core.training.outline_examples import examples
+from cad_core.training.outline_examples import AGREEING_READERS, examples
 
 FOLDS = 5
 STRENGTHS = (1.0, 10.0, 100.0)
@@ -42,9 +42,9 @@ class Fit:
 
 
 def rated_nodules(network: OutlineNetwork, cases: Iterable[Case]) -> list[Rated]:
-    """The cubes' nodules, outlined from their centres as a mark would be."""
+    """The cubes' nodules of two readers or more, outlined from their centres as a mark would be."""
     rated = []
-    for example in examples(cases):
+    for example in examples(cases, min_readers=AGREEING_READERS):
         if {"texture", "malignancy"} <= example.label.ratings.keys() and not example.misplaced:
             outline = outline_at(network, example.scan, example.label.center_mm)
             features = features_of(example.scan, outline, size_of(outline))
@@ -54,7 +54,8 @@ def rated_nodules(network: OutlineNetwork, cases: Iterable[Case]) -> list[Rated]
 
 def fit_malignancy(rated: Sequence[Rated]) -> Fit:
     scores = np.array([readers_score(nodule.label.ratings["malignancy"]) for nodule in rated])
-    return _cross_validated(rated, np.column_stack([1 - scores, scores]))
+    inputs = [replace(nodule, features=malignancy_inputs(nodule.features)) for nodule in rated]
+    return _cross_validated(inputs, np.column_stack([1 - scores, scores]))
 
 
 def fit_attenuation(rated: Sequence[Rated]) -> Fit:

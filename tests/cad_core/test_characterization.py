@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cad_core.anatomy.lungs import find_lungs
+from cad_core.characterization import characterize
+from cad_core.labels import read_labels
+from cad_core.measurement.size import sphere_diameter
+from cad_core.report import Attenuation, Mark, Side
+from cad_core.scan import Grid, Scan
+from dicom_io.reading import read_folder
+from tests.cad_core.measurement.shapes import CENTER, lung_with, volume
+
+
+def lesion_in(scan, offset=0, diameter_mm=None):
+    (lesion,) = characterize(scan, [Mark(center_mm=tuple(CENTER + offset), score=1, diameter_mm=diameter_mm)], None)
+    return lesion
+
+
+@pytest.mark.parametrize("slice_mm", [0.6, 2.5])
+@pytest.mark.parametrize("diameter", [5, 10, 30])
+def test_spheres_are_measured_as_generously_as_readers_draw(diameter, slice_mm):
+    lesion = lesion_in(lung_with((diameter, 30), slice_mm=slice_mm))
+    for measured in (sphere_diameter(lesion.volume_mm3), lesion.long_axis_mm, lesion.short_axis_mm):
+        assert -0.5 < measured - diameter < 1.2 + 0.04 * diameter
+    assert lesion.center_mm == pytest.approx(CENTER, abs=0.5)
+    assert lesion.attenuation == Attenuation.SOLID
+    assert lesion.side is None
+
+
+def test_axes_are_axial_though_the_nodule_is_longer_from_head_to_foot():
+    lesion = lesion_in(lung_with(((18, 11, 24), 30), degrees=35))
+    assert (lesion.long_axis_mm, lesion.short_axis_mm) == pytest.approx((18.5, 11.5), abs=1.2)
+
+
+@pytest.mark.parametrize("hint", [None, 8, 70])
+def test_a_mass_is_not_cut_off_and_is_rated_high(hint):
+    lesion = lesion_in(lung_with(((70, 58, 62), 35), slice_mm=2, pixel_mm=1.4, side_mm=120), (5, -4, 3), hint)
+    assert lesion.long_axis_mm == pytest.approx(70, rel=0.08)
+    assert lesion.volume_mm3 == pytest.approx(volume((70, 58, 62)), rel=0.2)
+    assert lesion.malignancy_rating >= 8
+
+
+@pytest.mark.parametrize(("offset", "hint"), [((3, 0, 0), None), ((0, -2, 2), 4), ((1, 1, -2), 30)])
+def test_the_point_and_the_rough_size_hardly_matter(offset, hint):
+    scan = lung_with((7, 30))
+    lesion = lesion_in(scan, offset, hint)
+    assert lesion.volume_mm3 == pytest.approx(lesion_in(scan).volume_mm3, rel=0.08)
+    assert lesion.center_mm == pytest.approx(CENTER, abs=0.4)
+
+
+def test_neighbours_keep_their_own_outlines_in_the_order_of_the_marks():
+    scan = lung_with((6, 30), (14, 30, (13, 0, 0)))
+    marks = [Mark(center_mm=tuple(CENTER + offset), score=1) for offset in ((13, 0, 0), 0)]
+    assert [lesion.long_axis_mm for lesion in characterize(scan, marks, None)] == pytest.approx([14.5, 6.5], abs=1.2)
+    assert characterize(scan, [], None) == []
+
+
+@pytest.mark.parametrize(("order", "steps"), [((0, 1, 2), (-1, 1, -1)), ((2, 0, 1), (1, -1, 1))])
+def test_the_order_of_the_voxels_does_not_matter(order, steps):
+    scan = lung_with(((14, 8, 10), 30), slice_mm=2, degrees=20)
+    box = tuple(slice(None, None, step) for step in steps)
+    stored = Scan(scan.hu[box].transpose(order), scan.grid[box].affine[:, [*order, 3]])
+    first, second = lesion_in(scan), lesion_in(stored)
+    for name in ("center_mm", "volume_mm3", "long_axis_mm", "short_axis_mm", "mean_hu", "malignancy_score"):
+        assert getattr(second, name) == pytest.approx(getattr(first, name), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        ([(14, -620)], Attenuation.NON_SOLID),
+        ([(16, -560), (6, 20)], Attenuation.PART_SOLID),
+        ([(14, -620), (6, 20)], Attenuation.PART_SOLID),
+        pytest.param(
+            [(20, -620), (8, 20)],
+            Attenuation.PART_SOLID,
+            marks=pytest.mark.xfail(reason="faint ground glass around a solid core is left out", strict=True),
+        ),
+        ([(14, 20)], Attenuation.SOLID),
+    ],
+)
+def test_attenuation(parts, expected):
+    lesion = lesion_in(lung_with(*parts))
+    assert lesion.attenuation == expected
+    assert lesion.long_axis_mm == pytest.approx(parts[0][0], abs=2)
+
+
+@pytest.mark.parametrize("diameter", [8, 16, 28])
+def test_calcium_shows_in_the_density_and_lowers_the_rating(diameter):
+    soft, calcified = (lesion_in(lung_with((diameter, hu))) for hu in (30, 1100))
+    assert soft.mean_hu < 30
+    assert calcified.mean_hu > 300
+    assert calcified.malignancy_rating <= min(3, soft.malignancy_rating - 2)
+
+
+def test_the_score_rises_with_size():
+    scores = [lesion_in(lung_with((diameter, 30))).malignancy_score for diameter in (4, 8, 16, 28)]
+    assert scores == sorted(scores)
+    assert scores[0] < 0.5 < 0.8 < scores[-1]
+
+
+@settings(max_examples=10)
+@given(st.sampled_from([-1024, -850, 40, 3000]), st.sampled_from([1, 20]), st.floats(-60, 60))
+def test_any_point_in_anything_gives_an_outline_and_finite_figures(hu, slices, offset):
+    grid = Grid.upright(CENTER - (10, 10, 0), (slices, 20, 20), 1.0)
+    lesion = lesion_in(Scan(np.full(grid.shape, hu, np.int16), grid.affine), offset)
+    assert lesion.outline.mask.any()
+    assert 0 < lesion.short_axis_mm <= lesion.long_axis_mm
+    assert np.isfinite([*lesion.center_mm, lesion.volume_mm3, lesion.mean_hu]).all()
+    assert 0 <= lesion.malignancy_score <= 1
+
+
+def test_real_nodules_agree_with_their_four_readers(sample_folder, shared_data):
+    scan = read_folder(sample_folder).scan
+    labels = [label for label in read_labels(shared_data / "lidc" / "nodules.csv")[scan.uid] if label.readers == 4]
+    lesions = characterize(scan, [Mark(center_mm=label.center_mm, score=1) for label in labels], find_lungs(scan))
+    assert [lesion.side for lesion in lesions] == [Side.LEFT, Side.LEFT, Side.RIGHT]
+    for lesion, label in zip(lesions, labels, strict=True):
+        assert sphere_diameter(lesion.volume_mm3) == pytest.approx(label.diameter_mm, rel=0.15)
+        assert lesion.center_mm == pytest.approx(label.center_mm, abs=2.5)
+    assert lesions[0].malignancy_score > lesions[1].malignancy_score
