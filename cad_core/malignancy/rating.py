@@ -1,5 +1,7 @@
 """The malignancy score, which estimates the mean of radiologists' ratings, and its 1 to 10 rating."""
 
+from math import log
+
 import numpy as np
 
 from cad_core.measurement.classifier import Classifier
@@ -7,7 +9,7 @@ from cad_core.measurement.features import Features
 
 CALCIFIED_CORE_HU = (150, 270)
 """Across this range of its windowed core's mean, a nodule goes from soft to wholly calcified."""
-_SMALL = dict.fromkeys(("log_diameter", "log_long_axis", "log_short_axis"), np.log(5)) | {"log_diameter_over_8": 0.0}
+_SMALL = {"log_diameter": log(5), "log_long_axis": log(5), "log_short_axis": log(5), "log_diameter_over_8": 0.0}
 
 
 def malignancy_inputs(features: Features) -> Features:
