@@ -7,6 +7,7 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
 
 from app.api import studies
 from app.api.schemas import Health
@@ -16,7 +17,14 @@ from cad_core.report import DISCLAIMER
 
 
 def create_api(database: Database, files: Files, token: str) -> FastAPI:
-    api = FastAPI(title="Nodulant", version=version("nodulant"), description=DISCLAIMER, redoc_url=None)
+    # The token is typed into /docs, so that page runs only script that is installed here and calls no other host.
+    api = FastAPIOffline(
+        title="Nodulant",
+        version=version("nodulant"),
+        description=DISCLAIMER,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
     api.state.database, api.state.files = database, files
     # The dependency only describes the scheme. The middleware enforces it, for unknown paths and methods too.
     api.include_router(studies.router, prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])

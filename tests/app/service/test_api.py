@@ -17,6 +17,15 @@ def test_nothing_under_api_opens_without_the_token(api, authorization):
             assert answer.status_code == 401, path
 
 
+def test_the_docs_page_loads_nothing_from_another_host(api):
+    del api.headers["Authorization"]
+    page = api.get("/docs").text
+    assert "://" not in page
+    links = re.findall(r'(?:src|href)="([^"]+)"', page)
+    assert {link.rpartition(".")[2] for link in links} == {"js", "css", "png"}
+    assert {api.get(link).status_code for link in links} == {200}
+
+
 def test_pages_hold_every_study_once_newest_first(service, api, chest):
     images = [ct_slices(replace(chest, hu=chest.hu[:1]))[0] for _ in range(5)]
     service.push(images)
