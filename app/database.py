@@ -10,6 +10,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 from cad_core.errors import InputError
@@ -39,7 +40,10 @@ class Database:
         def begin(connection: Connection) -> None:
             connection.exec_driver_sql("BEGIN")  # The driver leaves reads and DDL outside the transaction.
 
-        self._migrate()
+        try:
+            self._migrate()
+        except DatabaseError as error:
+            raise InputError(f"The database {path} cannot be used: {error.orig}.") from error
 
     def read(self) -> Session:
         """A consistent view, to use in a `with` block."""
