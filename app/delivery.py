@@ -92,6 +92,8 @@ class Courier:
         for study in {delivery.result.revision.study for delivery in deliveries}:
             if study.status is Status.DELIVERING:
                 show_delivery(study)
+            else:
+                explain_delivery(study)
 
 
 def _successor(old: Peer, peers: Sequence[Peer]) -> Peer | None:
@@ -102,12 +104,24 @@ def _successor(old: Peer, peers: Sequence[Peer]) -> Peer | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def cancel_deliveries(study: Study, reason: str) -> None:
+    """Give up the deliveries of the current results that are still pending."""
+    for delivery in study.current.deliveries if study.current else ():
+        if delivery.state is DeliveryState.PENDING:
+            delivery.state, delivery.reason = DeliveryState.CANCELLED, reason
+
+
+def explain_delivery(study: Study) -> None:
+    deliveries = study.current.deliveries if study.current else ()
+    study.delivery_reason = " ".join(dict.fromkeys(d.reason for d in deliveries if d.reason)) or None
+
+
 def show_delivery(study: Study) -> None:
     """Set the status of a study that has results from how far they have got."""
     assert study.current is not None
     deliveries = study.current.deliveries
     pending = [delivery for delivery in deliveries if delivery.state is DeliveryState.PENDING]
-    study.delivery_reason = " ".join(dict.fromkeys(d.reason for d in deliveries if d.reason)) or None
+    explain_delivery(study)
     if study.current.outcome_json["report"] is None:
         # A destination that is down must not hide that the study was declined.
         study.status = Status.DELIVERING if any(not d.attempts for d in pending) else Status.DECLINED

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.clock import Clock
 from app.database import Database
+from app.delivery import cancel_deliveries
 from app.files import Files, digest
 from app.settings import Settings
 from app.tables import UNSETTLED, Analysis, DeliveryState, Instance, Status, Study
@@ -43,7 +44,9 @@ class Intake:
         with self._database.write() as session:
             study = _study(session, header.study_uid, now)
             changed = _index(session, study, header, content_digest)
-            if study.status in (Status.DECLINED, Status.FAILED):
+            if changed and header.frames and study.reported_patient not in (None, digest(header.patient_id)):
+                _dispute(study)
+            elif _wants_another_chance(study):
                 _give_another_chance(session, study)
             elif not changed and study.status not in UNSETTLED:
                 return
@@ -104,6 +107,21 @@ def _index(session: Session, study: Study, header: Header, content_digest: str) 
         return False
     instance.digest, instance.header = content_digest, header.model_dump(mode="json", exclude={"path"})
     return True
+
+
+def _dispute(study: Study) -> None:
+    """Stop the results at once: the review comes only after the sender has fallen silent."""
+    if not study.disputed:
+        study.disputed = True
+        cancel_deliveries(study, "Cancelled, since the patient is in doubt.")
+        log.warning("Study #%d came again under another patient ID. Check whose results the PACS holds.", study.id)
+
+
+def _wants_another_chance(study: Study) -> bool:
+    """A settled study has a reason whenever its latest images were not analysed, even if older results stand."""
+    if study.status in UNSETTLED or study.disputed:
+        return False
+    return study.status is Status.FAILED or study.reason is not None
 
 
 def _give_another_chance(session: Session, study: Study) -> None:

@@ -11,9 +11,12 @@ from app.files import Files, digest
 from app.outcome import Outcome
 from app.readiness import Candidate
 from app.tables import Analysis, Instance, Study
+from cad_core.errors import Declined
 from dicom_io.headers import Header
-from dicom_io.selection import Choice, Profile, choose_series, preferred
+from dicom_io.selection import Choice, Profile, choose_series, named_elsewhere, preferred
 from dicom_io.stack import Stack
+
+SEVERAL_PATIENTS = "The study holds CT under more than one patient ID, so it is held back."
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,13 @@ class Series:
     @property
     def uid(self) -> str:
         return self.headers[0].series_uid
+
+    def stops_short(self, outcome: Outcome | None) -> bool:
+        """Whether it is meant as a chest, but ends in mid-lung where more images could follow."""
+        if self.stack is None or outcome is None or outcome.report is None or named_elsewhere(self.stack.header):
+            return False
+        (below, above), coverage = self.stack.open_ends, outcome.report.coverage
+        return (below and coverage.bottom_cut) or (above and coverage.top_cut)
 
 
 @dataclass(frozen=True)
@@ -41,28 +51,29 @@ class Inventory:
             header = Header.model_validate({**fields, "path": files.path(study.uid, content_digest)})
             headers[header.series_uid].append(header)
         choice = choose_series([header for series in headers.values() for header in series], profile)
+        if study.disputed or len({stack.header.patient_id for stack in choice.stacks}) > 1:
+            choice = Choice((), dict.fromkeys(headers, Declined(SEVERAL_PATIENTS)), profile)
         ranked = [Series(headers[stack.series_uid], stack) for stack in choice.stacks]
         ranked += [Series(headers[uid], None) for uid in choice.declined]
         return cls(choice, {digest(" ".join(h.path.name for h in series.headers)): series for series in ranked})
 
     def candidates(self, study: Study, session: Session) -> list[Candidate]:
-        """In order of rank, except that a preferred series which has been reported stays first."""
+        """In order of rank, except that a preferred series which was reported at full width stays first."""
         analyses = select(Analysis).where(Analysis.study_id == study.id, Analysis.fingerprint.in_(self.series))
         outcomes = {analysis.fingerprint: analysis.outcome for analysis in session.scalars(analyses)}
         candidates = [
-            Candidate(
-                fingerprint,
-                preferred=series.stack is not None and preferred(series.stack, self.choice.profile),
-                gapless=series.stack is not None and series.stack.gapless,
-                broken_off=series.uid in study.open_series,
-                outcome=outcomes.get(fingerprint)
-                if series.stack
-                else Outcome.declined(self.choice.declined[series.uid]),
-            )
-            for fingerprint, series in self.series.items()
+            self._candidate(fingerprint, outcomes.get(fingerprint), study.open_series) for fingerprint in self.series
         ]
-        reported = _reported_series(study)
+        reported = None if study.current and study.current.outcome.sides_cut else _reported_series(study)
         return sorted(candidates, key=lambda c: not (c.preferred and self.series[c.fingerprint].uid == reported))
+
+    def _candidate(self, fingerprint: str, outcome: Outcome | None, open_series: list[str]) -> Candidate:
+        series = self.series[fingerprint]
+        broken_off = series.uid in open_series or series.stops_short(outcome)
+        if series.stack is None:
+            return Candidate(fingerprint, False, False, broken_off, Outcome.declined(self.choice.declined[series.uid]))
+        wanted = preferred(series.stack, self.choice.profile)
+        return Candidate(fingerprint, wanted, series.stack.gapless, broken_off, outcome)
 
     def notes(self, study: Study, candidates: list[Candidate]) -> list[dict[str, Any]]:
         """For each series, whether it is the one reported on, and if not, why."""

@@ -1,4 +1,4 @@
-"""What the worker process does. Only it imports the models and the DICOM writers."""
+"""What the worker process does. The models and DICOM writers are imported late, to keep them out of its parent."""
 
 import zlib
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset, dcmread
 
-from app.logs import silence_dicom_libraries
 from app.outcome import Outcome
 from cad_core.errors import Declined
 from cad_core.options import Options
@@ -36,7 +35,6 @@ def warm_up(options: Options) -> None:
     import dicom_io.results  # noqa: F401
     from cad_core import pipeline
 
-    silence_dicom_libraries()
     pipeline.warm_up(options)
 
 
@@ -53,12 +51,19 @@ def analyse(fingerprint: str, stack: Stack, options: Options) -> Outcome:
     return Outcome(report=report, chest=True, slices=_checksums(source.scan))
 
 
+def take_source(fingerprint: str, stack: Stack) -> Source:
+    """The decoded series, which is kept no longer."""
+    source = _decoded.pop(fingerprint, None)
+    _decoded.clear()
+    return source or decode(stack)
+
+
 def write_results(
     fingerprint: str, stack: Stack, report: Report, revision: int, withdrawn: tuple[int, ...], old_sr: Path | None
 ) -> list[Encoded]:
     from dicom_io.results import result_objects
 
-    source = _decoded.pop(fingerprint, None) or decode(stack)
+    source = take_source(fingerprint, stack)
     replaces = dcmread(old_sr) if old_sr else None
     return list(map(_encode, result_objects(report, source, revision=revision, withdrawn=withdrawn, replaces=replaces)))
 

@@ -13,8 +13,7 @@ def start_logging() -> None:
 
 
 def silence_dicom_libraries() -> None:
-    """Their messages quote header values, names included. Ours say what an administrator needs."""
+    """The network library quotes what peers send. Importing `dicom_io` quiets those that read and write files."""
     _config.LOG_HANDLER_LEVEL = "none"
-    for library in ("pydicom", "pynetdicom", "highdicom"):
-        logging.getLogger(library).setLevel(logging.CRITICAL)
-        warnings.filterwarnings("ignore", module=library)
+    logging.getLogger("pynetdicom").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", module="pynetdicom")

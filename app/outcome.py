@@ -16,7 +16,7 @@ class Outcome(BaseModel, frozen=True):
     failed: bool = False
     """The fault is ours, so the same images may do better another time."""
     chest: bool = False
-    """The images show a chest, so someone may be waiting for a report."""
+    """The images show a chest, or may do so, and so someone may be waiting for a report."""
     slices: tuple[tuple[float, int], ...] = ()
     """The z of each slice and a checksum of its HU, which no lossless re-encoding changes."""
     withdrawn: tuple[int, ...] = ()
@@ -27,12 +27,16 @@ class Outcome(BaseModel, frozen=True):
         return cls(reason=str(refusal), chest=not isinstance(refusal, NotAChest))
 
     @classmethod
-    def failure(cls, cause: Exception) -> Self:
-        return cls(reason=f"The analysis failed: {cause}. Send the study again to retry.", failed=True)
+    def failure(cls, cause: Exception, *, chest: bool) -> Self:
+        return cls(reason=f"The analysis failed: {cause}. Send the study again to retry.", failed=True, chest=chest)
 
     @property
     def complete(self) -> bool:
         return self.report is not None and self.report.coverage.complete
+
+    @property
+    def sides_cut(self) -> bool:
+        return self.report is not None and self.report.coverage.sides_cut
 
     @property
     def lung_mm(self) -> float:

@@ -16,7 +16,7 @@ class Candidate:
     preferred: bool
     gapless: bool
     broken_off: bool
-    """The association that last carried its series has not ended in good order."""
+    """More of it may come: its last association did not end in good order, or it is a chest that stops short."""
     outcome: Outcome | None
     """None until it has been analysed."""
 
@@ -80,7 +80,7 @@ def decide(candidates: Sequence[Candidate], silence: Silence, patience: Patience
             return Conclude(candidate)
 
     if silence.study_s < patience.broken_s and any(candidate.broken_off for candidate in candidates):
-        reason = f"The transfer broke off; waiting up to {patience.broken_s:g} s for the rest."
+        reason = f"The transfer broke off or stops in mid-lung; waiting up to {patience.broken_s:g} s for the rest."
         return Wait(patience.broken_s - silence.study_s, reason)
     return Conclude(_best_of_the_rest(candidates))
 

@@ -13,7 +13,7 @@ SAME_PLACE_MM = 5.0
 
 
 def replaces(new: Outcome, current: Outcome | None, *, preferred_mm: float, edited: bool = False) -> bool:
-    """Whether `new` deserves a revision. A declined chest gets one, its notice, only if the study has none."""
+    """Whether `new` deserves a revision. A chest without a report gets one, its notice, only if the study has none."""
     if current is None:
         return new.report is not None or new.chest
     if new.report is None or edited:
@@ -24,6 +24,8 @@ def replaces(new: Outcome, current: Outcome | None, *, preferred_mm: float, edit
         return True
     if new.complete != current.complete:
         return new.complete
+    if new.complete and new.sides_cut != current.sides_cut:
+        return current.sides_cut
     if not new.complete and current.lung_mm < NEARLY_AS_MUCH_LUNG * new.lung_mm:
         return True
     thick_mm = current.report.slice_mm

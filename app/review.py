@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session, selectinload
 
 from app import jobs
 from app.database import Database
-from app.delivery import show_delivery
+from app.delivery import explain_delivery, show_delivery
 from app.files import Files
 from app.inventory import Inventory, Series
 from app.outcome import Outcome
@@ -18,6 +18,7 @@ from app.revisions import draft_revision, publish
 from app.settings import Settings
 from app.tables import UNSETTLED, Analysis, Revision, Status, Study
 from app.worker import JobFailed, Stopping, Worker, WorkerDied
+from dicom_io.selection import named_elsewhere
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ class Reviewer:
                 _analysis(session, study_id, fingerprint).attempts -= 1
             return
         except JobFailed as failure:
-            outcome = Outcome.failure(failure)
+            outcome = Outcome.failure(failure, chest=not named_elsewhere(series.stack.header))
         self._record(study_id, fingerprint, outcome)
 
     def _conclude(
@@ -91,13 +92,13 @@ class Reviewer:
         except JobFailed as failure:
             revision = None
             if outcome.report is not None:  # Results that cannot be written are a failure like any other.
-                self._record(study.id, chosen.fingerprint, Outcome.failure(failure))
+                self._record(study.id, chosen.fingerprint, Outcome.failure(failure, chest=True))
                 return chosen.fingerprint
             log.error("Study #%d gets no NOT ANALYSED picture: %s.", study.id, failure)
         with self._database.write() as session:
             if latest := _unchanged(study, session):
                 if revision:
-                    publish(latest, revision, self._settings.send_to)
+                    publish(latest, revision, series, self._settings.send_to)
                 latest.series, latest.due_at = inventory.notes(latest, candidates), None
                 _settle(latest, outcome)
                 return None
@@ -154,6 +155,11 @@ def _analysis(session: Session, study_id: int, fingerprint: str) -> Analysis:
 
 def _settle(study: Study, outcome: Outcome) -> None:
     study.reason = outcome.reason
+    explain_delivery(study)
+    if study.disputed:
+        study.status = Status.DECLINED
+        study.reason = f"{outcome.reason} Results that were delivered earlier may be filed under the wrong patient."
+        return
     if study.current and study.current.outcome.report and outcome.reason:
         study.reason = f"The results are from before the latest images, which were not analysed. {outcome.reason}"
     elif study.current is None or outcome.failed:

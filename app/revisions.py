@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from app import jobs
+from app.delivery import cancel_deliveries
 from app.files import Files, digest
 from app.inventory import Series
 from app.outcome import Outcome
@@ -46,11 +47,11 @@ def draft_revision(
     return revision
 
 
-def publish(study: Study, revision: Revision, destinations: Sequence[Peer]) -> None:
+def publish(study: Study, revision: Revision, series: Series, destinations: Sequence[Peer]) -> None:
     """Make a draft the current revision, within the caller's transaction."""
-    for delivery in study.current.deliveries if study.current else ():
-        if delivery.state is DeliveryState.PENDING:
-            delivery.state, delivery.reason = DeliveryState.CANCELLED, f"Replaced by revision {revision.number}."
+    cancel_deliveries(study, f"Replaced by revision {revision.number}.")
+    if series.stack and revision.outcome.report:
+        study.reported_patient = digest(series.stack.header.patient_id)
     for result in revision.results:
         result.deliveries = [
             Delivery(destination=str(peer), state=DeliveryState.PENDING, attempts=0, due_at=revision.created_at)

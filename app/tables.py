@@ -73,6 +73,10 @@ class Study(Base):
     """Series whose last association has not been released."""
     changes: Mapped[int] = mapped_column(default=0)
     """Counts what senders did, so that a decision is committed only if the study has not moved on."""
+    reported_patient: Mapped[str | None] = mapped_column(String(64))
+    """A digest of the patient ID that its reports carry."""
+    disputed: Mapped[bool] = mapped_column(default=False)
+    """CT came under another patient ID after a report was made, so nothing more is sent."""
     due_at: Mapped[float | None] = mapped_column(index=True)
     """When to look at the study again."""
 

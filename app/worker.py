@@ -97,11 +97,10 @@ def _serve(pipe: Connection, warm_up: Callable[[], None], memory_mb: int) -> Non
     _, hard = resource.getrlimit(resource.RLIMIT_DATA)
     wanted = memory_mb << 20
     resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
-    _, cold = _attempt(warm_up, (), {})
+    _attempt(warm_up, (), {})  # A job that needs what failed here will say so; the others can still be done.
     try:
         while True:
-            request = pipe.recv()
-            pipe.send((None, cold) if cold else _attempt(*request))
+            pipe.send(_attempt(*pipe.recv()))
     except (EOFError, OSError):
         return
 

@@ -9,8 +9,9 @@ from dicom_io import codecs
 
 codecs.register()
 
-# pydicom's complaints quote malformed values, which would put patient details in the log.
+# The libraries' complaints quote malformed values, which would put patient details in the log.
 # What matters among them reaches the user as a refusal, or as a warning in the report.
 pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
-logging.getLogger("pydicom").setLevel(logging.CRITICAL)
-warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\.")
+for _library in ("pydicom", "highdicom"):
+    logging.getLogger(_library).setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", module=_library)

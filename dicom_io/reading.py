@@ -1,6 +1,6 @@
 """From DICOM files to a `Scan`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from cad_core.scan import Array, Scan
 from dicom_io.decoding import decode_into
 from dicom_io.folders import files_in, readable_headers
 from dicom_io.passes import FEW, SAME_POSITION_MM
-from dicom_io.selection import DEFAULT_PROFILE, Choice, Profile, choose_series, eligible_stack, expiratory
+from dicom_io.selection import DEFAULT_PROFILE, Choice, Profile, choose_series, expiratory
 from dicom_io.slices import Slice
 from dicom_io.stack import MIN_SLICES, Stack
 
@@ -31,7 +31,7 @@ class Source:
 
 
 def read_folder(path: Path, profile: Profile = DEFAULT_PROFILE) -> Source:
-    """The best series of the one study in a folder, a zip or a multi-frame file."""
+    """The series that ranks first by its headers, of the one study in a folder, a zip or a multi-frame file."""
     with open_study(path, profile) as choice:
         return decode(choice.best)
 
@@ -47,11 +47,6 @@ def open_study(path: Path, profile: Profile = DEFAULT_PROFILE) -> Iterator[Choic
         if len({(stack.header.patient_id, stack.header.study_uid) for stack in choice.stacks}) > 1:
             raise InputError(f"{path} holds CT of more than one study or patient; give one study at a time.")
         yield choice
-
-
-def read_stack(paths: Iterable[Path], profile: Profile = DEFAULT_PROFILE) -> Source:
-    """The volume in the files of one series, given in any order."""
-    return decode(eligible_stack(readable_headers(paths), profile))
 
 
 def decode(stack: Stack) -> Source:

@@ -12,7 +12,7 @@ from dicom_io.headers import Header
 from dicom_io.stack import Stack, stack_of
 
 CHEST = re.compile(r"CHEST|THORA|TORAX|LUNG|PULM|POUMON|WHOLE ?BODY|\bCAP\b")
-ELSEWHERE = re.compile(r"\bHEAD|BRAIN|SKULL|SINUS|NECK|ABD|PELVI|LIVER|SPINE|EXTREM|KNEE|\bLEG|\bHIP")
+ELSEWHERE = re.compile(r"\bHEAD|BRAIN|SKULL|SINUS|NECK|HEART|CARDI|ABD|PELVI|LIVER|SPINE|EXTREM|KNEE|\bLEG|\bHIP")
 EXPIRATORY = re.compile(r"(?<![A-Z])(EXS?PIR|EXHAL|EXP(?![A-Z]))")
 SHARP_KERNEL = re.compile(r"LUNG|BONE|EDGE|SHARP|\b[BI][A-Z]?[6-9]\d|\bFC(3\d|5\d|8\d)|^Y[A-D]$|^[DEL]$")
 CHEST_LENGTH_MM = 200
@@ -66,7 +66,7 @@ def choose_series(headers: Iterable[Header], profile: Profile = DEFAULT_PROFILE)
     stacks, declined = [], {}
     for series_uid in sorted(series, key=lambda series_uid: (-len(series[series_uid]), series_uid)):
         try:
-            stacks.append(eligible_stack(series[series_uid], profile))
+            stacks.append(_eligible_stack(series[series_uid], profile))
         except Declined as refusal:
             declined[series_uid] = refusal
     stacks.sort(key=lambda stack: (*_demerits(stack, profile).values(), stack.series_uid))
@@ -74,15 +74,14 @@ def choose_series(headers: Iterable[Header], profile: Profile = DEFAULT_PROFILE)
     return Choice(tuple(stacks), dict(refusals), profile)
 
 
-def eligible_stack(headers: Iterable[Header], profile: Profile = DEFAULT_PROFILE) -> Stack:
+def _eligible_stack(series: list[Header], profile: Profile) -> Stack:
     """The stack of one series. Raises Declined if there is none, or the patient is too young."""
-    series = list(headers)
     try:
         stack = stack_of(series)
         if stack.header.age_years is not None and stack.header.age_years < profile.min_age_years:
             raise Declined(f"Patients under {profile.min_age_years:g} are not analysed; the models learnt from adults.")
     except Declined as refusal:
-        if series and _elsewhere(series[0]):
+        if named_elsewhere(series[0]):
             raise NotAChest(str(refusal)) from None
         raise
     return stack
@@ -97,7 +96,7 @@ def expiratory(stack: Stack) -> bool:
     return bool(EXPIRATORY.search(stack.header.series_description.upper()))
 
 
-def _elsewhere(header: Header) -> bool:
+def named_elsewhere(header: Header) -> bool:
     """Whether the series is named after another part of the body. Its description outweighs the protocol's."""
     for name in (header.series_description.upper(), header.body_part, header.study_description.upper()):
         if CHEST.search(name):
@@ -113,7 +112,7 @@ def _demerits(stack: Stack, profile: Profile) -> dict[str, float]:
     width_mm = float((stack.grid.spacing * stack.grid.shape)[1:].max())
     return {
         "It is too short or narrow to hold both lungs.": stack.extent_mm < CHEST_LENGTH_MM or width_mm < CHEST_WIDTH_MM,
-        "It is named after another part of the body.": _elsewhere(stack.header),
+        "It is named after another part of the body.": named_elsewhere(stack.header),
         "Several slices in a row are missing.": int(stack.absent.max()) > 2,
         "It was taken in expiration.": expiratory(stack),
         "Another series has thinner slices.": max(stack.slice_mm, profile.preferred_slice_mm),

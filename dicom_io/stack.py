@@ -46,7 +46,6 @@ class Stack:
 
     @property
     def paths(self) -> list[Path]:
-        """The files from which `read_stack` builds this stack again."""
         return [header.path for header in self.headers]
 
     @cached_property
@@ -99,6 +98,15 @@ class Stack:
         numbers = np.unique([header.instance_number or 0 for header in self.headers])
         steps = np.diff(numbers[(numbers >= min(ours)) & (numbers <= max(ours))])
         return not self.absent.any() and not (steps.size and steps.min() == 1 and steps.max() > 1)
+
+    @property
+    def open_ends(self) -> tuple[bool, bool]:
+        """Whether more images of the series could lie below, and above. None come before the first by number."""
+        ends = self.slices[0], self.slices[-1]
+        if ends[0].header is ends[1].header:  # One multi-frame object arrives whole or not at all.
+            return False, False
+        bottom_first, top_first = (item.header.instance_number in (0, 1) for item in ends)
+        return top_first or not bottom_first, bottom_first or not top_first
 
     @cached_property
     def even(self) -> bool:

@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cad_core.phantom import chest_phantom
 from PIL import Image
 from pydicom import Dataset
 from pydicom.uid import SecondaryCaptureImageStorage
@@ -17,13 +16,14 @@ from app.demo.pacs import SmallPacs
 from app.demo.process import ServiceProcess
 from app.logs import silence_dicom_libraries
 from cad_core.errors import Declined
+from cad_core.phantom import chest_phantom
 from cad_core.report import Report
 from dicom_io.attributes import read_dataset
 from dicom_io.ct import ct_slices
 from dicom_io.reading import open_study
 
 SILENCE_S = 2
-"""The demo knows that it has sent everything, so a thick series need not wait a minute."""
+"""The demo knows that it has sent everything, so a thick or cut-off series need not wait for minutes."""
 
 FILE_NAMES = {"SR": "report.dcm", "SEG": "outlines.dcm"}
 PICTURE_NAME = "summary.dcm"
@@ -38,7 +38,8 @@ def show(ct: Path | None, out: Path) -> None:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="nodulant-demo-")))
         pacs = stack.enter_context(closing(SmallPacs()))
         with progress("Starting the service"):
-            service = stack.enter_context(closing(ServiceProcess(folder, send_to=pacs.peer, long_silence_s=SILENCE_S)))
+            service = ServiceProcess(folder, send_to=pacs.peer, long_silence_s=SILENCE_S, broken_silence_s=SILENCE_S)
+            stack.callback(service.close)
         say(f"The service is {service.peer}; it sends its results to {pacs.peer}.")
         if images is None:
             with progress("Making a chest phantom"):

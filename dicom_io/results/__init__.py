@@ -37,6 +37,6 @@ def result_objects(
     return [sr, *([seg] if seg else []), summary_picture(report, marked, source, edition)]
 
 
-def not_analysed_object(path: Path, reason: str, *, revision: int = 1, withdrawn: Sequence[int] = ()) -> Dataset:
+def not_analysed_object(path: Path, reason: str) -> Dataset:
     """The picture that says NOT ANALYSED and why, for the study of the DICOM file at `path`."""
-    return not_analysed_picture(reason, Edition(read_dataset(path), revision, tuple(withdrawn)))
+    return not_analysed_picture(reason, Edition(read_dataset(path)))

@@ -41,7 +41,6 @@ def not_analysed_picture(reason: str, edition: Edition) -> Dataset:
         (f"{MANUFACTURER} did not search this study for nodules. This is not a negative result.", 22, WHITE),
         ("", 12, WHITE),
         (reason, 22, AMBER),
-        *((note, 17, AMBER) for note in edition.notes),
         ("", 12, WHITE),
         (_series(edition), 17, WHITE),
         (f"Version {VERSION}. {DISCLAIMER}", 14, GREY),

@@ -32,6 +32,8 @@ def upgrade() -> None:
         _required("links_active_at", sa.Double),
         _required("open_series", sa.JSON),
         _required("changes", sa.Integer),
+        sa.Column("reported_patient", sa.String(64)),
+        _required("disputed", sa.Boolean),
         sa.Column("due_at", sa.Double, index=True),
         sa.UniqueConstraint("uid"),
     )

@@ -25,12 +25,12 @@ def nodule(number, center_mm, long_axis_mm=8.0):
     )
 
 
-def report(nodules=(), series_uid="1.1", slice_mm=1.0, cut=False, lung=(0, 250)):
+def report(nodules=(), series_uid="1.1", slice_mm=1.0, cut=False, lung=(0, 250), narrow=False):
     return Report(
         series_uid=series_uid,
         nodules=nodules,
         warnings=(),
-        coverage=Coverage(top_cut=cut, bottom_cut=False, z_range_mm=lung),
+        coverage=Coverage(top_cut=cut, bottom_cut=False, sides_cut=narrow, z_range_mm=lung),
         slice_mm=slice_mm,
         software_version="0",
         models={},

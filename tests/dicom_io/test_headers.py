@@ -8,7 +8,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian
 from cad_core.errors import InputError
 from dicom_io import attributes
 from dicom_io.headers import Header, read_header
-from dicom_io.reading import read_stack
+from dicom_io.reading import read_folder
 from tests.dicom_io.series import changed, images, save
 
 
@@ -62,4 +62,4 @@ def test_a_damaged_header_costs_at_most_a_refusal(tmp_path_factory, damage):
         content[offset] = value
     paths[2].write_bytes(content)
     with contextlib.suppress(InputError):
-        assert len(read_stack(paths).scan.hu) >= 5
+        assert len(read_folder(paths[0].parent).scan.hu) >= 5

@@ -7,7 +7,7 @@ import pytest
 from pydicom import uid
 from pydicom.encaps import encapsulate, get_frame
 
-from dicom_io.reading import read_folder, read_stack
+from dicom_io.reading import read_folder
 from tests.dicom_io.series import UPRIGHT, assert_true_hu, body, changed, images, read, save, store
 
 GRID = UPRIGHT[slice(6), slice(None), slice(None)]
@@ -50,7 +50,7 @@ def test_lossless_syntaxes_mixed_with_plain_files(how, bits, signed, program, tm
     paths = save(stored_as(bits, signed), tmp_path)
     for path in paths[1:3]:
         convert(program, how, path)
-    scan = read_stack(paths).scan
+    scan = read_folder(tmp_path).scan
     assert np.array_equal(scan.hu, HU)
     assert scan.warnings == ()
 

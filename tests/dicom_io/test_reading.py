@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydicom.uid import EnhancedCTImageStorage, LegacyConvertedEnhancedCTImageStorage, generate_uid
 
 from cad_core.errors import Declined, NotAChest
-from dicom_io.reading import read_folder, read_stack
+from dicom_io.reading import read_folder
 from tests.dicom_io.series import (
     AXES,
     GRIDS,
@@ -54,7 +54,7 @@ def test_any_patient_position_or_tilt(name, tmp_path):
 )
 def test_instance_numbers_do_not_order_slices(numbers, tmp_path):
     series = [changed([image], InstanceNumber=n)[0] for image, n in zip(images(), numbers, strict=True)]
-    assert_whole(read_stack(save(shuffled(series), tmp_path)).scan)
+    assert_whole(read(shuffled(series), tmp_path).scan)
 
 
 @pytest.mark.parametrize("stated", [None, -1.5, 7])

@@ -44,7 +44,7 @@ def test_a_study_outlives_a_kill_and_a_pacs_that_is_down_or_at_another_port(star
 
 
 def test_a_study_that_cannot_be_analysed_in_time_fails_with_its_reason(start, chest):
-    service, images = start(analysis_timeout_s=0.01), ct_slices(replace(chest, hu=chest.hu[60:66]))
+    service, images = start(analysis_timeout_s=0.01), ct_slices(replace(chest, hu=chest.hu[60:66]), description="Heart")
     service.push(images)
     study = service.settled(images[0].StudyInstanceUID)
     assert (study["status"], study["nodule_count"]) == ("failed", None)

@@ -35,8 +35,8 @@ def test_a_chest_without_nodules_gets_a_negative_report_once(service, orthanc):
     assert service.study(study["uid"]) == study
 
 
-def test_a_half_sent_chest_waits_then_states_its_limits_then_gives_way_to_the_whole(service, orthanc, api, chest):
-    images = ct_slices(chest)
+def test_a_cut_off_series_waits_then_states_its_limits_then_gives_way_to_the_whole(service, orthanc, api, chest):
+    images = ct_slices(chest, description="Abdomen")
     uid, half = images[0].StudyInstanceUID, len(images) // 2
     association = AE().associate(service.peer.host, service.peer.port, [build_context(CTImageStorage)])
     assert {association.send_c_store(image).Status for image in images[:half]} == {0}
