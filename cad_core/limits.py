@@ -35,6 +35,7 @@ def stated(scan: Scan, coverage: Coverage, options: Options, *, capped: bool) ->
     )
     limits = {
         f"The scan cuts the lungs off at the {cut}; lung outside it was not analysed.": not coverage.complete,
+        "The field of view leaves out part of the lungs, which was not analysed.": coverage.sides_cut,
         f"The slices are {scan.slice_mm:g} mm thick, so small nodules may be missed.": (
             scan.slice_mm > THICK_MM + ROUNDING_MM
         ),

@@ -20,7 +20,7 @@ def resample(values: Array, source: Grid, target: Grid, *, outside: float = 0.0)
     transform = sitk.AffineTransform(mapping[2::-1, 2::-1].ravel().tolist(), mapping[2::-1, 3].tolist())
     image = sitk.Resample(
         sitk.GetImageFromArray(part.view(np.uint8) if part.dtype == bool else part),
-        size=target.shape[::-1],
+        size=target.shape[::-1],  # type: ignore[arg-type]
         transform=transform,
         interpolator=sitk.sitkLinear,
         defaultPixelValue=outside,

@@ -30,6 +30,9 @@ def train_detector(
     pasted: Annotated[int, typer.Option(min=0, help="Attempts to paste a nodule into another lung.")] = 2400,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the first weights and the batches.")] = 0,
     start: Annotated[Path | None, typer.Option(metavar="DIR", help="A detector to fine-tune.")] = None,
+    background: Annotated[
+        list[Path] | None, typer.Option(metavar="INPUT", help="A chest without labels to learn false marks from.")
+    ] = None,
 ) -> None:
     """Train the detection networks. A run that was stopped goes on when the same command is given again."""
     from app.inputs import load_scan
@@ -37,7 +40,9 @@ def train_detector(
     from cad_core.training.dataset import lidc_cases
     from cad_core.training.detector.run import Plan, Training
 
-    plan = Plan(proposer_steps, judge_steps, folds, pasted, seed, Detector.load(start) if start else None)
+    plan = Plan(
+        proposer_steps, judge_steps, folds, pasted, seed, Detector.load(start) if start else None, background or ()
+    )
     cases, work = lidc_cases(data, tables, "train"), out / "checkpoints"
     with progress("Reading", len(cases)) as bar:
         training = Training(cases, load_scan, plan, work, lambda stage, done, total: bar.update(done, total, stage))

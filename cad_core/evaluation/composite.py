@@ -62,7 +62,7 @@ class Composite:
 
     def interval(self) -> Interval:
         """Patients and whole scans are drawn with replacement."""
-        by_patient = defaultdict(list)
+        by_patient: dict[str, list[float]] = defaultdict(list)
         for trial in self.sought:
             by_patient[trial.case.patient] += list(trial.matches.nodule_scores)
         return bootstrap(list(by_patient.values()), [trial.matches.false_scores for trial in self.whole], paired=False)

@@ -56,7 +56,7 @@ def lidc_cases(data: Path, tables: Path, split: str) -> list[Case]:
             ignore=ignore.get(series, ()),
             own=next((label for label in labels if label.name == own), None),
             votes=data / "votes" / f"{name}.nii.gz",
-            thickness_mm=float(scans[series]["thickness_mm"]),
+            thickness_mm=scans[series].number("thickness_mm"),
         )
 
     cubes = [

@@ -53,7 +53,10 @@ def look(network: Judge, scan: Scan, places: Array, view: int) -> Array:
     if not len(places):
         return np.empty((0, 6))
     zooms, axes = zoom_for(places[:, 3]), view_axes(view)
-    patches = [sample(scan, at, axes * z, PATCH, DETAIL_MM * z) for at, z in zip(places[:, :3], zooms, strict=True)]
+    patches = [
+        sample(scan, center, axes * zoom, PATCH, DETAIL_MM * zoom, mirrored=True)
+        for center, zoom in zip(places[:, :3], zooms, strict=True)
+    ]
     batches = zip(torch.stack(patches).split(32), torch.from_numpy(zooms).float().split(32), strict=True)
     answers = torch.cat([network(hu.to(device()), zoom.to(device())) for hu, zoom in batches]).cpu().numpy()
     centers = places[:, :3] + answers[:, OFFSET] @ axes.T * OFFSET_MM * zooms[:, None]

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from cad_core.detection.network.patches import sample
-from cad_core.scan import AIR_HU, Array
+from cad_core.scan import AIR_HU, Array, Scan
 from cad_core.training.detector.corpus import SHRUNK_MM, Image
 
 NOISE_SIDE = 96
@@ -22,7 +22,14 @@ def random_axes(random: np.random.Generator, *, tilt_degrees: float = 14.0, stre
 
 
 def view(
-    image: Image, center_mm: Array, axes: Array, offsets: torch.Tensor, detail_mm: float, random: np.random.Generator
+    image: Image,
+    center_mm: Array,
+    axes: Array,
+    offsets: torch.Tensor,
+    detail_mm: float,
+    random: np.random.Generator,
+    *,
+    mirrored: bool = False,
 ) -> torch.Tensor:
     """A patch in HU, at a random slice thickness, sharpness, contrast and dose."""
     scan = image.shrunk if image.lungs and detail_mm >= SHRUNK_MM else image.scan
@@ -30,8 +37,10 @@ def view(
     if random.random() < 0.25:
         across_slices = np.abs(scan.affine[2, :3]).argmax()
         detail[across_slices] = max(detail_mm, min(image.thickness_mm * random.uniform(1.3, 2.6), 5.0))
-    density = sample(scan, center_mm, axes, offsets, detail).sub_(AIR_HU)
-    if image.lungs and random.random() < 0.5:
+    if mirrored and random.random() < 0.4:
+        scan = _trimmed(scan, center_mm, random)
+    density = sample(scan, center_mm, axes, offsets, detail, mirrored=mirrored).sub_(AIR_HU)
+    if not mirrored and image.lungs and random.random() < 0.5:
         _cut_off(density, random)
     if random.random() < 0.4:
         density[:, 1:-1, 1:-1] += random.uniform(-0.3, 0.18) * _laplacian(density)
@@ -55,6 +64,13 @@ def _cut_off(density: torch.Tensor, random: np.random.Generator) -> None:
         if random.random() < 0.5:
             width = int(random.integers(1, len(density) // 5))
             density.narrow(axis, int(random.choice((0, len(density) - width))), width).zero_()
+
+
+def _trimmed(scan: Scan, center_mm: Array, random: np.random.Generator) -> Scan:
+    """The scan ending a little way from the point, so that a nearby mirror says nothing about the answer."""
+    reach = np.where(random.random((2, 3)) < 0.3, random.uniform(9, 20, (2, 3)), 1000) * [[-1], [1]]
+    box = scan.grid.box_around(center_mm + reach)
+    return Scan(scan.hu[box], scan.grid[box].affine)
 
 
 @cache

@@ -1,26 +1,29 @@
 """Training a judge: nodules against the proposer's mistakes, the hardest most often."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.special import expit
 from torch.nn import functional
 
+from cad_core.anatomy.lungs import find_lungs
 from cad_core.detection.network import judge
 from cad_core.detection.network.judge import DETAIL_MM, FITTING_MM, OFFSET_MM, PATCH, Judge, zoom_for
 from cad_core.detection.network.proposer import Proposer, propose
+from cad_core.labels import Label
 from cad_core.networks import device
-from cad_core.scan import Array
+from cad_core.scan import Array, Scan, as_point
 from cad_core.training.detector.augment import random_axes, view
 from cad_core.training.detector.corpus import Image
 
 FALSE = -1
 AGREEMENT = {FALSE: 0.0, 0: 0.0, 1: 0.25, 2: 0.55, 3: 0.9, 4: 1.0}
 """The target for each number of readers. What few of them outline looks like what none does, so it ranks lower."""
-BATCH = {"nodule": 11, "pasted": 2, "scan": 6, "cube": 4, "ignored": 1}
+BATCH = {"nodule": 10, "pasted": 2, "scan": 7, "cube": 4, "ignored": 1}
 MINING_LOGIT = -6.0
+EDGE_MM = 4.0
 HARDEST, EASIEST = 0.35, 0.01
 """Bounds on how often a false example comes up. The upper one keeps an unlabelled nodule from taking over."""
 
@@ -41,6 +44,12 @@ class Example:
             return "pasted" if self.image.donor else "nodule"
         return "ignored" if self.readers == 0 else "scan" if self.image.lungs else "cube"
 
+    def frequency_at(self, belief: float) -> float:
+        """How often it should come up, once the judge has this much belief that it is a nodule."""
+        if self.readers == FALSE:
+            return min(max(belief, EASIEST), HARDEST)
+        return self.frequency * (0.6 + 2.5 * (1 - belief) if self.readers >= 3 else 1)
+
 
 def examples_in(image: Image, proposer: Proposer) -> list[Example]:
     """The image's nodules, and whatever else the proposer finds in it."""
@@ -57,12 +66,35 @@ def examples_in(image: Image, proposer: Proposer) -> list[Example]:
     ]
     if image.donor:
         return examples
+    return examples + _mistakes(image, _proposals(image, proposer))
+
+
+def background_examples(scan: Scan, name: str, proposer: Proposer) -> list[Example]:
+    """The mistakes in a scan that nobody has read. Whatever the proposer believes in may be real, and is left out."""
+    image = Image(scan, name, scan.slice_mm, labels=(), targets=(), lungs=find_lungs(scan))
+    found = _proposals(image, proposer)
+    suspects = tuple(Label(as_point(row[:3]), 2 * row[3] + 6, readers=0) for row in found[found[:, 4] > 0])
+    return [example for example in _mistakes(replace(image, labels=suspects), found) if example.readers == FALSE]
+
+
+def _proposals(image: Image, proposer: Proposer) -> Array:
     found = propose(proposer, image.scan, image.lungs, 1500 if image.lungs else 12, MINING_LOGIT)
-    return examples + [
+    return found[clear_of_edges(image, found[:, :3])]
+
+
+def _mistakes(image: Image, found: Array) -> list[Example]:
+    return [
         Example(image, row[:3], row[3], int(readers), frequency=float(expit(row[4] + 1).clip(EASIEST, HARDEST)))
         for row, readers in zip(found, image.nearest_readers(found[:, :3]), strict=True)
         if readers <= 0
     ]
+
+
+def clear_of_edges(image: Image, points_mm: Array) -> Array:
+    """At an edge, a vessel and its mirror image can look like anything."""
+    grid = image.scan.grid
+    index, margin = grid.to_index(points_mm), EDGE_MM / grid.spacing
+    return np.asarray(((index > margin) & (index < np.subtract(grid.shape, 1) - margin)).all(axis=-1))
 
 
 class JudgeLessons:
@@ -82,9 +114,9 @@ class JudgeLessons:
         hu, zoom, target, weight = (torch.stack(part).to(device()) for part in zip(*shown, strict=True))
         answers = self.network(hu, zoom)
 
-        false = np.array([self.examples[index].readers == FALSE for index in drawn])
-        hardness = answers[:, judge.OUTLINED].detach().sigmoid().clamp(EASIEST, HARDEST).cpu().numpy()
-        self.frequency[drawn[false]] += 0.4 * (hardness[false] - self.frequency[drawn[false]])
+        beliefs = answers[:, judge.OUTLINED].detach().sigmoid().tolist()
+        for index, belief in zip(drawn, beliefs, strict=True):
+            self.frequency[index] += 0.4 * (self.examples[index].frequency_at(belief) - self.frequency[index])
 
         classes = functional.binary_cross_entropy_with_logits(answers[:, :2], target[:, :2], reduction="none")
         figures = functional.smooth_l1_loss(answers[:, 2:], target[:, 2:], reduction="none", beta=0.1)
@@ -103,7 +135,7 @@ def _shown(example: Example, random: np.random.Generator) -> tuple[torch.Tensor,
     zoom = float(zoom_for(diameter * scale * np.exp(random.normal(0, 0.2))))
     axes = random_axes(random, tilt_degrees=18) * zoom / scale
     error = random.normal(0, 0.45 + 0.06 * diameter, 3)
-    hu = view(image, example.center_mm - error, axes, PATCH, DETAIL_MM * zoom, random)
+    hu = view(image, example.center_mm - error, axes, PATCH, DETAIL_MM * zoom, random, mirrored=True)
 
     target, weight = torch.zeros(7), torch.zeros(7)
     target[judge.OUTLINED], weight[judge.OUTLINED] = float(example.readers > 0), float(example.readers != 0)

@@ -56,9 +56,9 @@ def pasted_images(hosts: Sequence[Image], donors: Sequence[Donor], rounds: Itera
     dense = [donor for donor in large if donor.excess.hu.max() > -150] or large
     images = []
     for _ in rounds if hosts and donors else ():
-        host, kind = hosts[random.integers(len(hosts))], random.choice(("mass", "faint", "same"), p=(0.4, 0.3, 0.3))
+        host, kind = hosts[random.choice(len(hosts))], random.choice(("mass", "faint", "same"), p=(0.4, 0.3, 0.3))
         pool = {"mass": dense, "faint": large if random.random() < 0.5 else donors, "same": donors}[kind]
-        donor = pool[random.integers(len(pool))]
+        donor = pool[random.choice(len(pool))]
         smallest, largest = {"mass": (15, 75), "faint": (6, 26), "same": (donor.label.diameter_mm,) * 2}[kind]
         diameter = float(np.exp(random.uniform(np.log(smallest), np.log(largest))))
         if image := paste(host, donor, host.somewhere_in_lung(random), diameter, random, faint=kind == "faint"):

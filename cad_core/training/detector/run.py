@@ -19,7 +19,7 @@ from cad_core.scan import Array
 from cad_core.training.dataset import Case, Load
 from cad_core.training.detector.calibration import calibrated, composite_of
 from cad_core.training.detector.corpus import Image, folds_of
-from cad_core.training.detector.judge import Example, JudgeLessons, examples_in
+from cad_core.training.detector.judge import Example, JudgeLessons, background_examples, examples_in
 from cad_core.training.detector.pasting import Donor, pasted_images
 from cad_core.training.detector.proposer import ProposerLessons
 from cad_core.training.loop import fit
@@ -42,6 +42,8 @@ class Plan:
     seed: int = 0
     start: Detector | None = None
     """A detector to fine-tune."""
+    background: Sequence[Path] = ()
+    """Chests without labels, from which the judges learn more kinds of false mark."""
 
 
 class Training:
@@ -90,7 +92,10 @@ class Training:
     @cached_property
     def examples(self) -> list[Example]:
         proposer, images = self.proposer, self.real + self.pasted
-        return [example for image in self._each("Mining", images) for example in examples_in(image, proposer)]
+        examples = [example for image in self._each("Mining", images) for example in examples_in(image, proposer)]
+        for path in self._each("Mining the background", self.plan.background):
+            examples += background_examples(self.load(path), str(path), proposer)
+        return examples
 
     def judge(self, fold: int) -> Judge:
         left_out = {patient for patient, own in self.fold_of.items() if own == fold}
