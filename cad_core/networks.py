@@ -1,12 +1,14 @@
 """What every neural network here shares: its device, its basic layer and its file."""
 
+from copy import deepcopy
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from cad_core.errors import InputError
 
@@ -26,6 +28,15 @@ def layer(inputs: int, outputs: int, *, kernel: int = 3, stride: int = 1) -> nn.
 def placed(network: Network) -> Network:
     """The network on the best device, in the memory layout that is fastest there."""
     return network.to(device(), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+
+def folded(network: Network) -> Network:
+    """A faster copy that can only predict: each `layer` has its batch norm folded into its convolution."""
+    copy = deepcopy(network).eval()
+    for module in list(copy.modules()):
+        if isinstance(module, nn.Sequential) and len(module) > 1 and isinstance(module[1], nn.BatchNorm3d):
+            module[0], module[1] = fuse_conv_bn_eval(cast(nn.Conv3d, module[0]), module[1]), nn.Identity()
+    return placed(copy)
 
 
 def save_weights(network: nn.Module, path: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +15,17 @@ from cad_core.detection.merging import distinct
 from cad_core.detection.network.judge import Judge, look
 from cad_core.detection.network.proposer import Proposer, propose
 from cad_core.errors import InputError
-from cad_core.networks import load_weights, save_weights
+from cad_core.networks import folded, load_weights, save_weights
 from cad_core.options import OperatingPoint, Options
 from cad_core.report import Mark
 from cad_core.scan import Array, Scan, as_point
 
-PROPOSALS = 120
-SECOND_LOOKS, SECOND_LOOK_LOGIT = 40, -3.5
+PROPOSALS = 100
+SECOND_LOOKS, SECOND_LOOK_LOGIT = 32, -3.5
 """At most this many proposals, and only those above this logit at first sight, are seen from several sides."""
-VIEWS = 8
+THIRD_LOOKS = 12
+VIEWS = 4
+"""In the second look, and again in the third."""
 
 
 class Calibration(BaseModel, frozen=True):
@@ -68,12 +71,18 @@ class Detector:
 
     def assess(self, scan: Scan, lungs: Lungs | None) -> Array:
         """Rows of x, y, z, diameter and the judges' two logits."""
-        found = look(self.judges[0], scan, propose(self.proposer, scan, lungs, PROPOSALS)[:, :4], view=0)
+        proposer, judges = self._folded
+        found = look(judges, scan, propose(proposer, scan, lungs, PROPOSALS)[:, :4], range(1))
         found = found[distinct(found[:, :3], found[:, 4], np.maximum(2.5, 0.4 * found[:, 3]), nested=False)]
         close = found[: min(SECOND_LOOKS, int((found[:, 4] > SECOND_LOOK_LOGIT).sum()))]
-        views = [look(self.judges[view % len(self.judges)], scan, close[:, :4], view) for view in range(1, VIEWS + 1)]
-        close[:] = np.mean(views, axis=0)
+        close[:] = look(judges, scan, close[:, :4], range(1, 1 + VIEWS))
+        best = np.argsort(-close[:, 4])[:THIRD_LOOKS]
+        close[best] = (close[best] + look(judges, scan, close[best, :4], range(1 + VIEWS, 1 + 2 * VIEWS))) / 2
         return found
+
+    @cached_property
+    def _folded(self) -> tuple[Proposer, list[Judge]]:
+        return folded(self.proposer), [folded(judge) for judge in self.judges]
 
     def marks(self, assessed: Array) -> list[Mark]:
         logits = assessed[:, 4:] @ self.calibration.weights + self.calibration.bias

@@ -1,5 +1,7 @@
 """The second network: takes a close look at one proposal and says how much like a nodule it is."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import nn
@@ -16,6 +18,7 @@ FITTING_MM = 12.0
 DETAIL_MM = 0.8
 OFFSET_MM = 3.0
 """The unit of predicted offsets, in an unzoomed patch."""
+BATCH = 32
 
 OUTLINED, AGREED, SIZE, TEXTURE, OFFSET = 0, 1, 2, 3, slice(4, 7)
 """The answers: logits that any reader would outline it and that all would, its size, solidity and true centre."""
@@ -48,17 +51,23 @@ def view_axes(number: int) -> Array:
 
 
 @torch.inference_mode()
-def look(network: Judge, scan: Scan, places: Array, view: int) -> Array:
-    """For rows of x, y, z and diameter: the same four, corrected, and then the logits `OUTLINED` and `AGREED`."""
+def look(judges: Sequence[Judge], scan: Scan, places: Array, views: range) -> Array:
+    """For rows of x, y, z and diameter: the same four, corrected, and then the logits `OUTLINED` and `AGREED`.
+
+    The judges take the views in turn, and their answers are averaged.
+    """
     if not len(places):
         return np.empty((0, 6))
-    zooms, axes = zoom_for(places[:, 3]), view_axes(view)
+    zooms, all_axes = zoom_for(places[:, 3]), np.array([view_axes(view) for view in views])
     patches = [
-        sample(scan, center, axes * zoom, PATCH, DETAIL_MM * zoom, mirrored=True)
+        sample(scan, center, all_axes * zoom, PATCH, DETAIL_MM * zoom, mirrored=True)
         for center, zoom in zip(places[:, :3], zooms, strict=True)
     ]
-    batches = zip(torch.stack(patches).split(32), torch.from_numpy(zooms).float().split(32), strict=True)
-    answers = torch.cat([network(hu.to(device()), zoom.to(device())) for hu, zoom in batches]).cpu().numpy()
-    centers = places[:, :3] + answers[:, OFFSET] @ axes.T * OFFSET_MM * zooms[:, None]
-    diameters = (np.exp(answers[:, SIZE]) * FITTING_MM * zooms).clip(2, 100)
-    return np.column_stack([centers, diameters, answers[:, [OUTLINED, AGREED]]])
+    seen = []
+    for view, axes, hu in zip(views, all_axes, torch.stack(patches, 1).to(device()), strict=True):
+        batches = zip(hu.split(BATCH), torch.from_numpy(zooms).to(hu).split(BATCH), strict=True)
+        answers = torch.cat([judges[view % len(judges)](*batch) for batch in batches]).cpu().numpy()
+        centers = places[:, :3] + answers[:, OFFSET] @ axes.T * OFFSET_MM * zooms[:, None]
+        diameters = (np.exp(answers[:, SIZE]) * FITTING_MM * zooms).clip(2, 100)
+        seen.append(np.column_stack([centers, diameters, answers[:, [OUTLINED, AGREED]]]))
+    return np.asarray(np.mean(seen, axis=0))

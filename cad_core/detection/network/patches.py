@@ -34,29 +34,34 @@ def pooled(values: torch.Tensor, grid: Grid, factors: ArrayLike) -> tuple[torch.
 def sample(
     scan: Scan, center_mm: Array, axes: Array, offsets: torch.Tensor, detail_mm: ArrayLike, *, mirrored: bool = False
 ) -> torch.Tensor:
-    """Clipped HU at `center_mm + axes @ offset` for each offset of a lattice.
+    """Clipped HU at `center_mm + axes @ offset` for each offset of a lattice. Several `axes` give several patches.
 
     Voxels are first averaged up to `detail_mm`, which is one figure or one for each axis of the scan.
     Outside the scan is air or, if `mirrored`, the scan's reflection.
     """
+    shape, axes = (*axes.shape[:-2], *offsets.shape[:3]), axes.reshape(-1, 3, 3)
     corners = offsets[:: len(offsets) - 1, :: len(offsets) - 1, :: len(offsets) - 1].reshape(8, 3).numpy()
+    needed = scan.grid.box_around(center_mm + (corners @ axes.mT).reshape(-1, 3))
     blocks = np.floor(detail_mm / scan.grid.spacing + 1e-3).clip(min=1).astype(int)
-    needed = zip(scan.grid.box_around(center_mm + corners @ axes.T), (blocks - 1).tolist(), strict=True)
-    box = tuple(slice(max(span.start - more, 0), span.stop + 2 * more) for span, more in needed)
+    spare = zip(needed, (blocks - 1).tolist(), strict=True)
+    box = tuple(slice(max(span.start - more, 0), span.stop + 2 * more) for span, more in spare)
     part = scan.hu[box]
     if part.size == 0:
-        return torch.full(offsets.shape[:3], float(AIR_HU))
+        return torch.full(shape, float(AIR_HU))
     density = torch.from_numpy(np.subtract(part.clip(*MODEL_WINDOW_HU), AIR_HU, dtype=np.float32, order="C"))
     density, grid = pooled(density, scan.grid[box], blocks)
+
     # grid_sample wants (column, row, slice), each from -1 to 1 across the volume.
     size = np.array(grid.shape)
-    linear = (np.linalg.solve(grid.affine[:3, :3], axes) * (2 / size)[:, None])[::-1]
-    shift = ((2 * grid.to_index(center_mm) + 1) / size - 1)[::-1]
-    planes = offsets.movedim(-1, 0)
-    where = torch.addmm(torch.tensor(shift[:, None].astype("f4")), torch.tensor(linear.astype("f4")), planes.flatten(1))
-    where = where.view(planes.shape).movedim(0, -1)
-    if mirrored:  # twice as fast as grid_sample's own reflection
+    linear = (np.linalg.solve(grid.affine[:3, :3], axes) * (2 / size)[:, None])[:, ::-1].astype("f4")
+    shift = ((2 * grid.to_index(center_mm) + 1) / size - 1)[::-1, None].astype("f4")
+    where = (torch.from_numpy(linear) @ offsets.movedim(-1, 0).flatten(1)).add_(torch.from_numpy(shift))
+    if mirrored and where.abs().max() > 1:  # twice as fast as grid_sample's own reflection
         where = 1 - where.add_(1).remainder_(4).sub_(2).abs_()
-    outside = "border" if mirrored else "zeros"
-    values = functional.grid_sample(density[None, None], where[None], padding_mode=outside, align_corners=False)
-    return values[0, 0].add_(AIR_HU)
+    values = functional.grid_sample(
+        density.expand(len(axes), 1, *grid.shape),
+        where.unflatten(2, offsets.shape[:3]).movedim(1, -1),
+        padding_mode="border" if mirrored else "zeros",
+        align_corners=False,
+    )
+    return values.view(shape).add_(AIR_HU)
