@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from cad_core.characterization import characterize
 
 from app.cli.batch import for_each_scan
 from app.cli.display import complain, counted, say, warn
 from app.cli.outputs import output_folder
 from cad_core.anatomy.lungs import Lungs, find_lungs
+from cad_core.characterization import characterize
 from cad_core.errors import InputError, NotAChest
 from cad_core.labels import POSITION, position
 from cad_core.report import Findings, Lesion, Mark

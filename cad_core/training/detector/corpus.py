@@ -4,18 +4,22 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from cad_core.anatomy.lungs import Lungs, find_lungs
 from cad_core.detection.network.patches import pooled
+from cad_core.errors import Declined, InputError
 from cad_core.labels import Label
 from cad_core.resampling import MODEL_WINDOW_HU
-from cad_core.scan import Array, Scan
+from cad_core.scan import Array, Grid, Scan
 from cad_core.training.dataset import Case, Load
 
 SHRUNK_MM = 2.2
+KEPT_MARGIN_MM = 60.0
+"""Around the lungs: enough for the widest patches."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,11 @@ class Image:
 
     @classmethod
     def of(cls, case: Case, load: Load) -> "Image":
-        scan = load(case.path)
+        try:
+            scan = load(case.path)
+            lungs = None if case.own else find_lungs(scan)
+        except Declined as error:
+            raise InputError(f"{case.path}: {error}") from error
         labels = (*case.nodules, *(replace(label, readers=0) for label in case.ignore))
         return cls(
             scan=scan,
@@ -44,8 +52,16 @@ class Image:
             thickness_mm=case.thickness_mm or scan.slice_mm,
             labels=labels,
             targets=(case.own,) if case.own else case.nodules,
-            lungs=None if case.own else find_lungs(scan),
+            lungs=lungs,
         )
+
+    def on_disk(self, file: Path) -> "Image":
+        """The same image, read from `file` as needed, so that hundreds of whole scans fit in memory."""
+        assert self.lungs
+        box = self.scan.grid.box_around(Grid.enclosing(self.lungs.grid.corners_mm, 1.0, KEPT_MARGIN_MM).corners_mm)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.save(file, self.scan.hu[box])
+        return replace(self, scan=Scan(np.load(file, mmap_mode="r"), self.scan.grid[box].affine))
 
     @cached_property
     def table(self) -> Array:

@@ -12,11 +12,12 @@ from cad_core.anatomy.lungs import find_lungs
 from cad_core.detection.network import judge
 from cad_core.detection.network.judge import DETAIL_MM, FITTING_MM, OFFSET_MM, PATCH, Judge, zoom_for
 from cad_core.detection.network.proposer import Proposer, propose
-from cad_core.labels import Label
+from cad_core.labels import READERS, Label
 from cad_core.networks import device
 from cad_core.scan import Array, Scan, as_point
 from cad_core.training.detector.augment import random_axes, view
 from cad_core.training.detector.corpus import Image
+from cad_core.training.loop import forward
 
 FALSE = -1
 AGREEMENT = {FALSE: 0.0, 0: 0.0, 1: 0.25, 2: 0.55, 3: 0.9, 4: 1.0}
@@ -112,7 +113,7 @@ class JudgeLessons:
         )
         shown = [_shown(self.examples[index], random) for index in drawn]
         hu, zoom, target, weight = (torch.stack(part).to(device()) for part in zip(*shown, strict=True))
-        answers = self.network(hu, zoom)
+        answers = forward(self.network, hu, zoom)
 
         beliefs = answers[:, judge.OUTLINED].detach().sigmoid().tolist()
         for index, belief in zip(drawn, beliefs, strict=True):
@@ -139,7 +140,7 @@ def _shown(example: Example, random: np.random.Generator) -> tuple[torch.Tensor,
 
     target, weight = torch.zeros(7), torch.zeros(7)
     target[judge.OUTLINED], weight[judge.OUTLINED] = float(example.readers > 0), float(example.readers != 0)
-    target[judge.AGREED], weight[judge.AGREED] = AGREEMENT[example.readers], 1.0
+    target[judge.AGREED], weight[judge.AGREED] = AGREEMENT[min(example.readers, READERS)], 1.0
     if example.readers > 0:
         target[judge.SIZE], weight[judge.SIZE] = float(np.log(diameter * scale / zoom / FITTING_MM)), 1.0
         target[judge.OFFSET], weight[judge.OFFSET] = torch.from_numpy(np.linalg.solve(axes, error) / OFFSET_MM), 0.4

@@ -7,8 +7,11 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from cad_core.characterization import load_models
 from cad_core.detection.network.patches import lattice, sample
 from cad_core.labels import Label
+from cad_core.measurement.outlining import outline_at
+from cad_core.resampling import resample
 from cad_core.scan import AIR_HU, Array, Grid, Scan, as_point
 from cad_core.training.detector.augment import random_axes
 from cad_core.training.detector.corpus import Image
@@ -29,12 +32,18 @@ class Donor:
     """Air, plus what the nodule adds to the lung around it."""
 
     @classmethod
-    def lift(cls, image: Image, label: Label, votes: Array) -> "Donor | None":
-        """None if the outline is empty or runs off the image. `votes` is on the image's grid."""
+    def lift(cls, image: Image, label: Label, votes: Array | None) -> "Donor | None":
+        """None if the outline is empty or runs off the image. Without the readers' `votes`, we outline it ourselves."""
         reach = label.diameter_mm + 3
         box = image.scan.grid.box_around(Grid.cube(label.center_mm, 2, 2 * reach).corners_mm)
         grid, hu = image.scan.grid[box], image.scan.hu[box].clip(max=TISSUE_HU + 60)
-        parts, _ = ndimage.label(votes[box] >= 2)
+        if not hu.size:
+            return None
+        if votes is None:
+            outline = outline_at(load_models().outline, image.scan, label.center_mm, label.diameter_mm)
+            parts, _ = ndimage.label(resample(outline.mask, outline.grid, grid) >= 0.5)
+        else:
+            parts, _ = ndimage.label(votes[box] >= 2)
         middle = grid.to_index(label.center_mm).round().astype(int).clip(0, np.subtract(grid.shape, 1))
         inside = parts == parts[tuple(middle)]
         if not parts[tuple(middle)] or inside.sum() != inside[1:-1, 1:-1, 1:-1].sum():
@@ -84,9 +93,7 @@ def paste(
         excess = haze * random.uniform(200, 520) * (1 + random.uniform(0.05, 0.3) * grain / grain.std()).clip(min=0)
         if random.random() < 0.3:
             excess = np.maximum(excess, donor.shown(diameter_mm * random.uniform(0.25, 0.5), offsets, random))
-    lung_hu = min(np.percentile(hu[hu > AIR_HU + 1], 10), -750) if (hu > AIR_HU + 1).any() else AIR_HU
-    # The nodule fills only what is air, so it joins vessels and pleura without a seam.
-    added = excess * ((TISSUE_HU - hu) / (TISSUE_HU - lung_hu)).clip(0, 1)
+    added = absorbed(hu, excess)
     shown = added.sum() / max(excess.sum(), 1)
     if shown < LEAST_VISIBLE or (added**2).sum() < LEAST_CONTRAST_HU * added.sum():
         return None
@@ -95,5 +102,13 @@ def paste(
         diameter_mm=diameter_mm * min(shown * 1.1, 1) ** (1 / 3),
         readers=3 if faint else donor.label.readers,
     )
-    scan = Scan(np.minimum(hu + added, np.maximum(hu, TISSUE_HU + 40)).astype(np.int16), grid.affine)
+    scan = Scan((hu + added).astype(np.int16), grid.affine)
     return replace(host, scan=scan, labels=(*host.labels, label), targets=(label,), lungs=None, donor=donor.patient)
+
+
+def absorbed(hu: Array, excess: Array) -> Array:
+    """The HU that a nodule adds to an image. It fills only what is air, so it joins vessels and pleura seamlessly."""
+    inside = hu[hu > AIR_HU + 1]
+    lung_hu = min(np.percentile(inside, 10), -750) if inside.size else AIR_HU
+    added = excess * ((TISSUE_HU - hu) / (TISSUE_HU - lung_hu)).clip(0, 1)
+    return np.asarray(np.minimum(added, (TISSUE_HU + 40 - hu).clip(min=0)))

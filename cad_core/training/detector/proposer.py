@@ -16,6 +16,7 @@ from cad_core.detection.network.proposer import (
     cell_centers,
     propose,
 )
+from cad_core.labels import READERS
 from cad_core.networks import device
 from cad_core.scan import Array
 from cad_core.training.detector.augment import random_axes, view
@@ -24,7 +25,7 @@ from cad_core.training.detector.corpus import Image
 READER_WEIGHT = np.array([0, 0.3, 0.6, 1, 1])
 SMALLEST_COARSE_MM, LARGEST_FINE_MM, UNSEEN_COARSE_MM = 15.0, 24.0, 8.0
 MINING_ROUNDS = 6
-MINED_CUBES = 600
+MINED_SCANS, MINED_CUBES = 40, 600
 
 Place = tuple[Image, Array, float]
 """An image, a point in it, and the size of what is there."""
@@ -69,13 +70,13 @@ class ProposerLessons:
         return self.nodules[random.integers(len(self.nodules))]
 
     def _mine(self, random: np.random.Generator) -> list[list[Place]]:
-        """The strongest false proposals in whole scans and in a sample of cubes, each list worst first."""
+        """The strongest false proposals in a sample of the whole scans and one of the cubes, each list worst first."""
         self.network.eval()
         cubes = [image for image in self.real if not image.lungs]
         lists = []
-        for images in self.whole, [cubes[i] for i in random.permutation(len(cubes))[:MINED_CUBES]]:
+        for images, most in (self.whole, MINED_SCANS), (cubes, MINED_CUBES):
             false = []
-            for image in images:
+            for image in (images[i] for i in random.permutation(len(images))[:most]):
                 found = propose(self.network, image.scan, image.lungs, 400 if image.lungs else 5)
                 false += [(row[4], (image, row[:3], row[3])) for row in found[image.nearest_readers(found[:, :3]) < 0]]
             lists.append([place for _, place in sorted(false, key=lambda pair: -pair[0])])
@@ -111,7 +112,7 @@ def _crop(
     positions = np.linalg.solve(axes, (image.table[:, :3] - center).T).T
     near = np.abs(positions).max(1) < middle + image.table[:, 3] / spacing + 4
     for position, row in zip(positions[near], image.table[near], strict=True):
-        size_mm, readers = row[3] * zoom, int(row[4])
+        size_mm, readers = row[3] * zoom, min(int(row[4]), READERS)
         if coarse and size_mm < UNSEEN_COARSE_MM:
             continue
         offset, size = position - cells, size_mm / spacing

@@ -13,7 +13,7 @@ from cad_core.detection.network.detector import Calibration, Detector
 from cad_core.detection.network.judge import Judge
 from cad_core.detection.network.proposer import Proposer
 from cad_core.errors import InputError
-from cad_core.evaluation.composite import Composite, scored_cases, trimmed
+from cad_core.evaluation.composite import AGREED_READERS, Composite, scored_cases, trimmed
 from cad_core.networks import placed
 from cad_core.scan import Array
 from cad_core.training.dataset import Case, Load
@@ -63,7 +63,8 @@ class Training:
 
     @cached_property
     def real(self) -> list[Image]:
-        return [Image.of(case, self.load) for case in self._each("Reading", self.cases)]
+        images = (Image.of(case, self.load) for case in self._each("Reading", self.cases))
+        return [image.on_disk(self.work / f"{n}.npy") if image.lungs else image for n, image in enumerate(images)]
 
     @cached_property
     def fold_of(self) -> dict[str, int]:
@@ -71,11 +72,13 @@ class Training:
 
     @cached_property
     def pasted(self) -> list[Image]:
+        # Where there are cubes, they hold the whole scans' nodules too.
+        cubes = any(case.own for case in self.cases)
         donors = [
-            Donor.lift(image, label, read_array(case.votes)[0])
+            Donor.lift(image, label, read_array(case.votes)[0] if case.own and case.votes else None)
             for case, image in self._each("Lifting nodules", list(zip(self.cases, self.real, strict=True)))
             for label in image.targets
-            if case.own and case.votes and label.readers >= 3
+            if self.plan.pasted and label.readers >= AGREED_READERS and (case.own or not cubes)
         ]
         hosts = [image for image in self.real if image.lungs]
         rounds = self._each("Pasting nodules", range(self.plan.pasted))
