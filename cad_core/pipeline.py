@@ -6,8 +6,10 @@ from pathlib import Path
 
 from cad_core import limits, weights
 from cad_core.anatomy.lungs import find_lungs
-from cad_core.characterization import characterize, load_models
+from cad_core.characterization import characterize
 from cad_core.detection.network.detector import Detector
+from cad_core.malignancy import rating
+from cad_core.measurement import measuring
 from cad_core.options import Options
 from cad_core.report import Mark, Report
 from cad_core.scan import Scan
@@ -48,4 +50,5 @@ def load_detector(folder: Path | None = None) -> Detector:
 def warm_up(options: Options = DEFAULTS) -> None:
     """Load the models, so that the first scan is as quick as the rest."""
     load_detector(options.detector)
-    load_models()
+    measuring.load_models()
+    rating.load_models()

@@ -79,7 +79,7 @@ def evaluate_characterization(
     import numpy as np
 
     from cad_core.evaluation.characterization import SHIFT_MM, agreement
-    from cad_core.report import Attenuation
+    from cad_core.report.measurements import Attenuation
     from cad_core.training.dataset import lidc_cases
 
     cases = lidc_cases(data, tables, split)

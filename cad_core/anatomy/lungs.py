@@ -15,7 +15,8 @@ from cad_core.anatomy.morphology import IN_PLANE, bounds, grown, surface
 from cad_core.anatomy.parenchyma import lung_air
 from cad_core.anatomy.sides import LEFT, RIGHT, split_sides
 from cad_core.errors import Declined, NotAChest
-from cad_core.report import Coverage, Side
+from cad_core.report import Coverage
+from cad_core.report.place import Side
 from cad_core.resampling import resample
 from cad_core.scan import Array, Grid, Scan
 

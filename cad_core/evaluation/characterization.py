@@ -13,7 +13,8 @@ from cad_core.labels import Label
 from cad_core.malignancy.rating import clearly_malignant
 from cad_core.measurement.attenuation import readers_attenuation
 from cad_core.outline import Outline
-from cad_core.report import Attenuation, Mark
+from cad_core.report import Mark
+from cad_core.report.measurements import Attenuation
 from cad_core.training.dataset import Case
 from cad_core.training.outline_examples import Example, examples
 

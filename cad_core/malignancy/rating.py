@@ -1,15 +1,31 @@
 """The malignancy score, which estimates the mean of radiologists' ratings, and its 1 to 10 rating."""
 
+from collections.abc import Sequence
+from functools import cache
 from math import log
 
 import numpy as np
 
 from cad_core.measurement.classifier import Classifier
 from cad_core.measurement.features import Features
+from cad_core.measurement.measuring import Measured
+from cad_core.report.rating import Rating
+from cad_core.scan import Scan
+from cad_core.weights import shipped
 
 CALCIFIED_CORE_HU = (150, 270)
 """Across this range of its windowed core's mean, a nodule goes from soft to wholly calcified."""
 _SMALL = {"log_diameter": log(5), "log_long_axis": log(5), "log_short_axis": log(5), "log_diameter_over_8": 0.0}
+
+
+@cache
+def load_models() -> Classifier:
+    return Classifier.load(shipped("malignancy"))
+
+
+def rate(scan: Scan, nodules: Sequence[Measured]) -> list[Rating]:
+    scores = [malignancy_score(load_models(), nodule.features) for nodule in nodules]
+    return [Rating(malignancy_score=score, malignancy_rating=malignancy_rating(score)) for score in scores]
 
 
 def malignancy_inputs(features: Features) -> Features:

@@ -2,7 +2,7 @@
 
 from cad_core.measurement.classifier import Classifier
 from cad_core.measurement.features import Features
-from cad_core.report import Attenuation
+from cad_core.report.measurements import Attenuation
 
 TYPES = (Attenuation.NON_SOLID, Attenuation.PART_SOLID, Attenuation.SOLID)
 """In the order of the model's classes."""

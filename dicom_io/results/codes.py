@@ -3,7 +3,8 @@
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from cad_core.report import Attenuation, Side
+from cad_core.report.measurements import Attenuation
+from cad_core.report.place import Side
 
 PRIVATE_SCHEME = "99NODULANT"
 

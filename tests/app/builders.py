@@ -6,23 +6,13 @@ from app.outcome import Outcome
 from cad_core.outline import Outline
 from cad_core.report import Coverage, Nodule, Report
 from cad_core.scan import Grid
+from tests.findings import FINDINGS
 
 
-def nodule(number, center_mm, long_axis_mm=8.0):
-    return Nodule(
-        number=number,
-        score=0.9,
-        center_mm=center_mm,
-        volume_mm3=200,
-        long_axis_mm=long_axis_mm,
-        short_axis_mm=6,
-        mean_hu=0,
-        attenuation="solid",
-        side="left",
-        malignancy_score=0.45,
-        malignancy_rating=5,
-        outline=Outline.of(np.ones((2, 2, 2), bool), Grid.cube(center_mm, 2, 1.0)),
-    )
+def nodule(number, center_mm, long_axis_mm=8.0, **findings):
+    outline = Outline.of(np.ones((2, 2, 2), bool), Grid.cube(center_mm, 2, 1.0))
+    values = {"center_mm": center_mm, "long_axis_mm": long_axis_mm, **findings}
+    return Nodule(**FINDINGS | values, number=number, score=0.9, outline=outline)
 
 
 def report(nodules=(), series_uid="1.1", slice_mm=1.0, cut=False, lung=(0, 250), narrow=False):

@@ -7,7 +7,9 @@ from cad_core.anatomy.lungs import find_lungs
 from cad_core.characterization import characterize
 from cad_core.labels import read_labels
 from cad_core.measurement.size import sphere_diameter
-from cad_core.report import Attenuation, Mark, Side
+from cad_core.report import Mark
+from cad_core.report.measurements import Attenuation
+from cad_core.report.place import Side
 from cad_core.scan import Grid, Scan
 from dicom_io.reading import read_folder
 from tests.cad_core.measurement.shapes import CENTER, lung_with, volume

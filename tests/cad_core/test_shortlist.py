@@ -5,21 +5,19 @@ from cad_core.outline import Outline
 from cad_core.report import Lesion, Mark
 from cad_core.scan import Grid
 from cad_core.shortlist import shortlist
+from tests.findings import FINDINGS
 
 
 def cubes(marks):
     """Outlines each mark as a cube of its diameter."""
     return [
         Lesion(
-            center_mm=mark.center_mm,
-            volume_mm3=mark.diameter_mm**3,
-            long_axis_mm=mark.diameter_mm,
-            short_axis_mm=mark.diameter_mm,
-            mean_hu=0,
-            attenuation="solid",
-            side=None,
-            malignancy_score=0.5,
-            malignancy_rating=6,
+            **FINDINGS
+            | {
+                "center_mm": mark.center_mm,
+                "volume_mm3": mark.diameter_mm**3,
+                "long_axis_mm": mark.diameter_mm,
+            },
             outline=Outline.of(np.ones((4, 4, 4), bool), Grid.cube(mark.center_mm, 4, mark.diameter_mm / 4)),
         )
         for mark in marks

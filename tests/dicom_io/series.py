@@ -12,6 +12,7 @@ from cad_core.report import Coverage, Nodule, Report
 from cad_core.scan import Grid, Scan
 from dicom_io.ct import ct_slices
 from dicom_io.reading import read_folder
+from tests.findings import FINDINGS
 
 CENTER = np.array([30.0, -20.0, -100.0])
 BALL, BALL_MM, BALL_HU = CENTER + np.array([6.0, -4.0, 3.0]), 4.2, 700
@@ -149,7 +150,7 @@ def nodule(number=1, center=BALL, radius=BALL_MM, **findings):
         "score": 0.914,
         "outline": Outline.of(np.linalg.norm(points(grid) - center, axis=-1) < radius, grid),
     }
-    return Nodule(number=number, **values | findings)
+    return Nodule(number=number, **FINDINGS | values | findings)
 
 
 def report(*nodules, warnings=(), cut=False):

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from cad_core.characterization import load_models
 from cad_core.detection.network.patches import lattice, sample
 from cad_core.labels import Label
+from cad_core.measurement.measuring import load_models
 from cad_core.measurement.outlining import outline_at
 from cad_core.resampling import resample
 from cad_core.scan import AIR_HU, Array, Grid, Scan, as_point

@@ -8,7 +8,7 @@ from cad_core.anatomy.lungs import LEFT, RIGHT, find_lungs
 from cad_core.errors import Declined, NotAChest
 from cad_core.phantom import DEFAULT_NODULES, PhantomNodule, chest_phantom
 from cad_core.phantom.torso import torso
-from cad_core.report import Side
+from cad_core.report.place import Side
 from cad_core.resampling import resample
 from cad_core.scan import AIR_HU, Grid, Scan
 from cad_core.training.dataset import read_labels

@@ -1,25 +1,15 @@
 """What an analysis finds. One `Report` feeds every output, so no figure is computed twice."""
 
-from enum import StrEnum
-
 from pydantic import BaseModel, Field
 
 from cad_core.outline import Outline
+from cad_core.report.measurements import Measurements
+from cad_core.report.place import Place
+from cad_core.report.rating import Rating
 from cad_core.scan import Point
 
 DISCLAIMER = "Research software, not a cleared medical device."
 MASS_MM = 30.0
-
-
-class Side(StrEnum):
-    LEFT = "left"
-    RIGHT = "right"
-
-
-class Attenuation(StrEnum):
-    SOLID = "solid"
-    PART_SOLID = "part-solid"
-    NON_SOLID = "non-solid"
 
 
 class Mark(BaseModel, frozen=True):
@@ -31,18 +21,8 @@ class Mark(BaseModel, frozen=True):
     """The detector's rough idea of the size, if it has one."""
 
 
-class Findings(BaseModel, frozen=True):
-    """The measurements and rating of one nodule."""
-
-    center_mm: Point = Field(description="x, y, z in LPS patient coordinates")
-    volume_mm3: float
-    long_axis_mm: float = Field(description="Longest diameter in an axial plane")
-    short_axis_mm: float = Field(description="Width across the long axis, in the same plane")
-    mean_hu: float
-    attenuation: Attenuation
-    side: Side | None = Field(description="Empty for a piece of lung")
-    malignancy_score: float = Field(description="0 to 1; learnt from radiologists' opinion, not a chance of cancer")
-    malignancy_rating: int = Field(description="The score in ten equal bins, 1 to 10")
+class Findings(Place, Rating, Measurements, frozen=True):
+    """The measurements, rating and place of one nodule."""
 
 
 class Lesion(Findings, frozen=True):

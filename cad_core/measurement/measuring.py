@@ -1,0 +1,57 @@
+"""From a mark to an outline and its figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from cad_core.measurement.attenuation import attenuation_of
+from cad_core.measurement.classifier import Classifier
+from cad_core.measurement.density import mean_hu
+from cad_core.measurement.features import Features, features_of
+from cad_core.measurement.network import OutlineNetwork
+from cad_core.measurement.outlining import outline_at
+from cad_core.measurement.size import size_of
+from cad_core.networks import load_weights
+from cad_core.outline import Outline
+from cad_core.report import Mark
+from cad_core.report.measurements import Measurements
+from cad_core.scan import Scan, as_point
+from cad_core.weights import shipped
+
+
+@dataclass(frozen=True)
+class Models:
+    outline: OutlineNetwork
+    attenuation: Classifier
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    outline: Outline
+    measurements: Measurements
+    features: Features
+
+
+@cache
+def load_models() -> Models:
+    return Models(load_weights(OutlineNetwork(), shipped("outline")), Classifier.load(shipped("attenuation")))
+
+
+def measure(scan: Scan, marks: Sequence[Mark]) -> list[Measured]:
+    """The nodule at each mark, in order."""
+    return [_measured(load_models(), scan, mark) for mark in marks]
+
+
+def _measured(models: Models, scan: Scan, mark: Mark) -> Measured:
+    outline = outline_at(models.outline, scan, mark.center_mm, mark.diameter_mm)
+    size = size_of(outline)
+    features = features_of(scan, outline, size)
+    measurements = Measurements(
+        center_mm=as_point([round(mm, 2) for mm in size.center_mm]),
+        volume_mm3=round(size.volume_mm3, 2),
+        long_axis_mm=round(size.long_axis_mm, 1),
+        short_axis_mm=round(size.short_axis_mm, 1),
+        mean_hu=round(mean_hu(scan, outline)),
+        attenuation=attenuation_of(models.attenuation, features),
+    )
+    return Measured(outline, measurements, features)

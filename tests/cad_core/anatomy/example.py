@@ -1,0 +1,1 @@
+PLACE = {"side": "left"}

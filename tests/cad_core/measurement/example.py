@@ -1,0 +1,8 @@
+MEASUREMENTS = {
+    "center_mm": (0, 0, 0),
+    "volume_mm3": 200,
+    "long_axis_mm": 8.0,
+    "short_axis_mm": 6.0,
+    "mean_hu": 0,
+    "attenuation": "solid",
+}
