@@ -1,0 +1,1 @@
+"""Setting a scan against an earlier one of the same patient."""

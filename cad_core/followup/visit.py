@@ -1,0 +1,27 @@
+"""What a comparison is given."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from cad_core.scan import Point, Scan
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """A scan, with what its headers say of when and how it was made."""
+
+    scan: Scan
+    study_uid: str
+    date: date
+    kernel: str = ""
+    """The reconstruction kernel's name. Empty if unknown, which counts as different from any other."""
+    contrast: bool = False
+
+
+@dataclass(frozen=True)
+class PriorNodule:
+    """A nodule that the prior's report named, in the prior's coordinates."""
+
+    tracking_uid: str | None
+    center_mm: Point
+    diameter_mm: float
