@@ -1,13 +1,50 @@
 """The density within an outline."""
 
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
 from cad_core.outline import Outline
 from cad_core.resampling import resample
-from cad_core.scan import AIR_HU, Scan
+from cad_core.scan import AIR_HU, Array, Grid, Scan
 
 SOLID_HU = -300
 CALCIUM_HU = 200
+STEPS_ACROSS = 40
+FINEST_MM = 0.4
+MARGIN_MM = 4.0
+SMOOTHING_MM = 0.5
 
 
 def mean_hu(scan: Scan, outline: Outline) -> float:
     """The mean of the unclipped image over the whole outline, its blurred edge included."""
     return float(resample(scan.hu, scan.grid, outline.grid, outside=AIR_HU)[outline.mask].mean())
+
+
+def mass_mg(volume_mm3: float, hu: float) -> float:
+    """Air (-1000 HU) weighs nothing, and water (0 HU) weighs 1 mg a cubic millimetre."""
+    return volume_mm3 * max(0.0, 1 + hu / 1000)
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """A nodule and what lies just around it, on an upright grid of cubic voxels."""
+
+    grid: Grid
+    hu: Array
+    """Unclipped, and smoothed a little against noise and the overshoot of a sharp kernel."""
+    mask: Array
+
+    @classmethod
+    def of(cls, scan: Scan, outline: Outline) -> "Patch":
+        corners = outline.grid.corners_mm
+        step = max(FINEST_MM, np.ptp(corners, axis=0).max() / STEPS_ACROSS)
+        grid = Grid.enclosing(corners, step, MARGIN_MM)
+        share = resample(outline.mask, outline.grid, grid)
+        hu = ndimage.gaussian_filter(resample(scan.hu, scan.grid, grid, outside=AIR_HU), SMOOTHING_MM / step)
+        return cls(grid, hu, share >= share.max() / 2)
+
+    @property
+    def step_mm(self) -> float:
+        return float(self.grid.spacing[0])

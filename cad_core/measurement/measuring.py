@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from functools import cache
 
 from cad_core.measurement.attenuation import attenuation_of
+from cad_core.measurement.calcification import calcification_of
 from cad_core.measurement.classifier import Classifier
-from cad_core.measurement.density import mean_hu
+from cad_core.measurement.density import Patch, mass_mg, mean_hu
 from cad_core.measurement.features import Features, features_of
 from cad_core.measurement.network import OutlineNetwork
 from cad_core.measurement.outlining import outline_at
 from cad_core.measurement.size import size_of
+from cad_core.measurement.solid_part import solid_part
 from cad_core.networks import load_weights
 from cad_core.outline import Outline
 from cad_core.report import Mark
-from cad_core.report.measurements import Measurements
+from cad_core.report.measurements import Attenuation, Measurements
 from cad_core.scan import Scan, as_point
 from cad_core.weights import shipped
 
@@ -46,12 +48,20 @@ def _measured(models: Models, scan: Scan, mark: Mark) -> Measured:
     outline = outline_at(models.outline, scan, mark.center_mm, mark.diameter_mm)
     size = size_of(outline)
     features = features_of(scan, outline, size)
+    patch, hu = Patch.of(scan, outline), mean_hu(scan, outline)
+    attenuation = attenuation_of(models.attenuation, features)
+    solid = size_of(solid_part(patch)) if attenuation == Attenuation.PART_SOLID else None
     measurements = Measurements(
         center_mm=as_point([round(mm, 2) for mm in size.center_mm]),
         volume_mm3=round(size.volume_mm3, 2),
         long_axis_mm=round(size.long_axis_mm, 1),
         short_axis_mm=round(size.short_axis_mm, 1),
-        mean_hu=round(mean_hu(scan, outline)),
-        attenuation=attenuation_of(models.attenuation, features),
+        mean_axis_mm=size.mean_axis_mm,
+        mean_hu=round(hu),
+        mass_mg=round(mass_mg(size.volume_mm3, hu), 1),
+        attenuation=attenuation,
+        solid_long_axis_mm=round(min(solid.long_axis_mm, size.long_axis_mm), 1) if solid else None,
+        solid_mean_axis_mm=min(solid.mean_axis_mm, size.mean_axis_mm) if solid else None,
+        calcification=calcification_of(patch),
     )
     return Measured(outline, measurements, features)

@@ -23,6 +23,12 @@ class Size:
     def diameter_mm(self) -> float:
         return sphere_diameter(self.volume_mm3)
 
+    @property
+    def mean_axis_mm(self) -> float:
+        """The mean of the axes as they are reported, to 0.1 mm with halves up: 6.0 and 5.9 give 6.0."""
+        tenths = sum(round(10 * round(mm, 1)) for mm in (self.long_axis_mm, self.short_axis_mm))
+        return (tenths + 1) // 2 / 10
+
 
 def sphere_diameter(volume_mm3: float) -> float:
     return float(np.cbrt(6 * volume_mm3 / np.pi))

@@ -13,10 +13,23 @@ class Attenuation(StrEnum):
     NON_SOLID = "non-solid"
 
 
+class Calcification(StrEnum):
+    NONE = "none"
+    ECCENTRIC = "eccentric"
+    """Any calcium that is not plainly central or complete."""
+    CENTRAL = "central"
+    COMPLETE = "complete"
+
+
 class Measurements(BaseModel, frozen=True):
     center_mm: Point = Field(description="x, y, z in LPS patient coordinates")
     volume_mm3: float
     long_axis_mm: float = Field(description="Longest diameter in an axial plane")
     short_axis_mm: float = Field(description="Width across the long axis, in the same plane")
+    mean_axis_mm: float = Field(description="Mean of the long and short axes")
     mean_hu: float
+    mass_mg: float
     attenuation: Attenuation
+    solid_long_axis_mm: float | None = Field(description="Long axis of the solid part of a part-solid nodule")
+    solid_mean_axis_mm: float | None = Field(description="Mean axis of the solid part of a part-solid nodule")
+    calcification: Calcification
