@@ -1,13 +1,18 @@
 """NIfTI, NRRD and MetaImage volumes.
 
 NIfTI goes through NiBabel, because ITK fills a cut-off file with zeros, may turn NaN into zero, and reads
-`a.nii` when it is asked for `a.nii.gz` beside it.
+`a.nii` when it is asked for `a.nii.gz` beside it. Compressed MetaImage voxels are inflated here, because ITK
+returns noise for a damaged stream.
 """
 
 import gzip
+import logging
 import math
+import os
+import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +35,10 @@ FAT_HU = -50
 _FLIP_RAS_LPS = np.diag([-1.0, -1, 1, 1])
 _REVERSE_AXES = [2, 1, 0, 3]
 _NIFTI_UNIT_MM = {"meter": 1000.0, "micron": 0.001}
+_NO_ORIENTATION = "states no orientation, so left and right are unknown; convert it again."
+_NO_SPACING = "states no voxel size, so nothing in it can be measured; convert it again."
+
+logging.getLogger("nibabel.global").disabled = True  # It prints each repair that it makes to a header.
 
 
 def volume_name(path: Path) -> str | None:
@@ -92,13 +101,15 @@ def _shape(path: Path, size: Sequence[int], *, scalar: bool) -> tuple[int, ...]:
 def _read_nifti(path: Path) -> tuple[Array, Array]:
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
         try:
-            if not Nifti1Header.may_contain_header(file.read(Nifti1Header.sizeof_hdr)):
+            if not Nifti1Header.may_contain_header(start := file.read(Nifti1Header.sizeof_hdr)):
                 raise InputError(f"{path} is not a NIfTI-1 file.")
             image = Nifti1Image.from_file_map(Nifti1Image.make_file_map({"image": file}), mmap=False)
             header = image.header
             shape = _shape(path, image.shape, scalar=header.get_data_dtype().kind in "iuf")
             if not (header["sform_code"] or header["qform_code"]):
-                raise InputError(f"{path} states no orientation, so left and right are unknown; convert it again.")
+                raise InputError(f"{path} {_NO_ORIENTATION}")
+            if not (header["sform_code"] or Nifti1Header(start, check=False)["pixdim"][1:4].all()):
+                raise InputError(f"{path} {_NO_SPACING}")
             scaled = (image.dataobj.slope, image.dataobj.inter) != (1, 0)
             values = np.asarray(image.dataobj, np.float32 if scaled else header.get_data_dtype().newbyteorder("="))
             file.read(1)  # Reaching the end makes gzip compare its checksum.
@@ -112,17 +123,64 @@ def _read_nifti(path: Path) -> tuple[Array, Array]:
 def _read_itk(path: Path) -> tuple[Array, Array]:
     if str(path) != str(path).encode(errors="replace").decode():
         raise InputError(f"{path} has a name that is not valid Unicode; rename it.")
+    path.open("rb").close()  # ITK would call a file that we may not read damaged.
     reader = sitk.ImageFileReader()
     reader.SetImageIO(_ITK_READERS[path.suffix.lower()])
     reader.SetFileName(str(path))
     try:
-        reader.ReadImageInformation()
-        shape = _shape(path, reader.GetSize(), scalar=reader.GetNumberOfComponents() == 1)
-        image = reader.Execute()
-    except RuntimeError as error:
+        with _quiet_stderr():
+            reader.ReadImageInformation()
+            shape = _shape(path, reader.GetSize(), scalar=reader.GetNumberOfComponents() == 1)
+            values = (_nrrd_values if reader.GetImageIO() == "NrrdImageIO" else _meta_values)(path, reader)
+    except (RuntimeError, OSError, ValueError, KeyError, zlib.error) as error:
         raise InputError(f"{path} is damaged or cut off, or the data file that it names is missing.") from error
-    axes = np.reshape(image.GetDirection(), (image.GetDimension(), -1)) * image.GetSpacing()
+    axes = np.reshape(reader.GetDirection(), (reader.GetDimension(), -1)) * reader.GetSpacing()
     affine = np.eye(4)
     affine[:3, :3] = axes[:3, 2::-1]
-    affine[:3, 3] = image.GetOrigin()[:3]
-    return sitk.GetArrayFromImage(image).reshape(shape), affine
+    affine[:3, 3] = reader.GetOrigin()[:3]
+    return values.reshape(shape), affine
+
+
+def _nrrd_values(path: Path, reader: sitk.ImageFileReader) -> Array:
+    # ITK turns every space that is fixed to the patient into this one.
+    if not reader.HasMetaDataKey("NRRD_space") or reader.GetMetaData("NRRD_space") != "left-posterior-superior":
+        raise InputError(f"{path} {_NO_ORIENTATION}")
+    return sitk.GetArrayFromImage(reader.Execute())
+
+
+def _meta_values(path: Path, reader: sitk.ImageFileReader) -> Array:
+    with path.open("rb") as file:
+        fields = {}
+        for line in file:
+            if field := re.match(r"\s*(\w+)\s*[=:](.*)", os.fsdecode(line)):
+                fields[field[1]] = field[2].strip()
+                if field[1] == "ElementDataFile":
+                    break
+        if not fields.keys() & {"ElementSpacing", "ElementSize"}:
+            raise InputError(f"{path} {_NO_SPACING}")
+        true = {name for name, value in fields.items() if value.startswith(("T", "t", "1"))}
+        if "CompressedData" not in true:
+            return sitk.GetArrayFromImage(reader.Execute())
+        name = fields["ElementDataFile"]
+        packed = file.read() if name.upper() == "LOCAL" else (path.parent / name).read_bytes()
+    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
+    size = math.prod(reader.GetSize()) * dtype.itemsize
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # With either a zlib or a gzip header.
+    content = inflater.decompress(packed, size + 1)
+    if len(content) != size or not inflater.eof:
+        raise zlib.error
+    order = ">" if true & {"BinaryDataByteOrderMSB", "ElementByteOrderMSB"} else "<"
+    return np.frombuffer(content, dtype.newbyteorder(order)).astype(dtype)
+
+
+@contextmanager
+def _quiet_stderr() -> Iterator[None]:
+    """ITK's MetaImage reader writes straight to the descriptor, and has no switch."""
+    kept = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

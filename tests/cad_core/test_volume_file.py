@@ -1,4 +1,7 @@
 import gzip
+import re
+import struct
+import zlib
 
 import nibabel
 import numpy as np
@@ -17,18 +20,19 @@ GRID = Grid.upright((-5, 7, 100), HU.shape, (2.5, 0.7, 0.6))
 ONE_FILE = (".nii", ".nii.gz", ".nrrd", ".mha")
 
 
-def save(path, values=HU, spacing=(0.6, 0.7, 2.5), **options):
+def save(path, values=HU, spacing=(0.6, 0.7, 2.5), packed=False, **options):
     image = sitk.GetImageFromArray(values, **options)
     if image.GetDimension() == 3:
         image.SetSpacing(spacing)
         image.SetOrigin((-5, 7, 100))
-    sitk.WriteImage(image, path)
+    sitk.WriteImage(image, path, packed)
     return path
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_every_format_gives_the_same_scan(tmp_path, suffix):
-    scan = read_volume(save(tmp_path / f"1.2.é{suffix}"))
+@pytest.mark.parametrize("packed", [False, True])
+def test_every_format_gives_the_same_scan(tmp_path, suffix, packed):
+    scan = read_volume(save(tmp_path / f"1.2.é{suffix}", packed=packed))
     assert scan.uid == "1.2.é"
     assert np.array_equal(scan.hu, HU)
     assert scan.affine == pytest.approx(GRID.affine)
@@ -75,11 +79,35 @@ def test_itk_puts_a_written_volume_in_the_same_place(tmp_path_factory, rotation,
 
 @pytest.mark.parametrize("suffix", ONE_FILE)
 @pytest.mark.parametrize("kept", [0, 0.03, 0.6])
-def test_a_file_that_is_cut_off(tmp_path, suffix, kept):
-    path = save(tmp_path / f"a{suffix}")
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_file_that_is_cut_off(tmp_path, capfd, suffix, kept, packed):
+    path = save(tmp_path / f"a{suffix}", packed=packed)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
     with pytest.raises(InputError, match=r"cut off|not a NIfTI"):
         read_volume(path)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("name", "data"), [("a.mha", "a.mha"), ("a.mhd", "a.zraw"), ("a.nrrd", "a.nrrd")])
+@pytest.mark.parametrize("place", [-2000, -1000, -100])
+def test_damage_to_compressed_voxels_is_never_read_as_a_scan(tmp_path, name, data, place):
+    path = save(tmp_path / name, packed=True)
+    content = bytearray((tmp_path / data).read_bytes())
+    content[place] ^= 1
+    (tmp_path / data).write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        read_volume(path)
+
+
+def test_a_metaimage_from_another_writer(tmp_path):
+    header = (
+        "NDims = 3\r\nDimSize = 14 12 10\r\nElementSize = 0.6 0.7 2.5\r\nOffset = -5 7 100\r\nBinaryData = True\r\n"
+        "ElementByteOrderMSB = True\r\nCompressedData = true\r\nElementType = MET_FLOAT\r\nElementDataFile = LOCAL\r\n"
+    )
+    (tmp_path / "a.mha").write_bytes(header.encode() + zlib.compress(HU.astype(">f4").tobytes()))
+    scan = read_volume(tmp_path / "a.mha")
+    assert np.array_equal(scan.hu, HU)
+    assert scan.affine == pytest.approx(GRID.affine)
 
 
 def test_a_changed_byte_fails_the_checksum(tmp_path):
@@ -114,6 +142,27 @@ def test_nifti_without_orientation(tmp_path):
     nibabel.Nifti1Image(HU, None).to_filename(tmp_path / "a.nii")
     with pytest.raises(InputError, match="left and right are unknown"):
         read_volume(tmp_path / "a.nii")
+
+
+@pytest.mark.parametrize("fields", [b"", b"spacings: 0.6 0.7 2.5\n"])
+def test_nrrd_without_orientation(tmp_path, fields):
+    header = b"NRRD0004\ntype: short\ndimension: 3\nsizes: 14 12 10\nendian: little\nencoding: raw\n"
+    (tmp_path / "a.nrrd").write_bytes(header + fields + b"\n" + HU.tobytes())
+    with pytest.raises(InputError, match="left and right are unknown"):
+        read_volume(tmp_path / "a.nrrd")
+
+
+def test_a_voxel_size_is_never_assumed(tmp_path, caplog):
+    meta, nifti = save(tmp_path / "a.mha"), save(tmp_path / "a.nii")
+    meta.write_bytes(re.sub(rb"ElementSpacing.*\n", b"", meta.read_bytes()))
+    content = bytearray(nifti.read_bytes())
+    struct.pack_into("<f", content, 88, 0)  # pixdim[3]
+    struct.pack_into("<h", content, 254, 0)  # sform_code
+    nifti.write_bytes(content)
+    for path in (meta, nifti):
+        with pytest.raises(InputError, match="no voxel size"):
+            read_volume(path)
+    assert not caplog.records
 
 
 def test_a_huge_volume_is_refused_from_its_header(tmp_path):
