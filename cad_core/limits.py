@@ -11,6 +11,18 @@ THICK_MM = 3.0
 ROUNDING_MM = 0.05
 LONGEST_HOLE = 2
 """Slices in a row that may be missing from the lungs."""
+CHEST_MM = (200, 130)
+"""A field of view narrower or shallower than this cannot show both lungs."""
+
+
+def too_small_for_a_chest(scan: Scan) -> bool:
+    return bool((np.ptp(scan.grid.corners_mm, axis=0)[:2] < CHEST_MM).any())
+
+
+def piece_coverage(scan: Scan) -> Coverage:
+    """For a piece of lung: all of it counts as lung, and it is not expected to hold more."""
+    z = scan.grid.corners_mm[:, 2]
+    return Coverage(top_cut=False, bottom_cut=False, z_range_mm=(z.min(), z.max()))
 
 
 def refuse_unfit(scan: Scan, coverage: Coverage, options: Options) -> None:

@@ -16,8 +16,9 @@ def output_file(path: Path, inputs: Iterable[Path]) -> Iterator[Path]:
     """A scratch path, which replaces `path` if the block ends well."""
     if path.exists():
         _check_replaceable([path], inputs)
-    with _staged(path.parent) as scratch:
-        yield scratch / path.name
+    target = path.resolve() if path.is_symlink() else path  # A link stays a link.
+    with _staged(target.parent) as scratch:
+        yield scratch / target.name
 
 
 @contextmanager

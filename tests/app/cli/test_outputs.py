@@ -48,3 +48,11 @@ def test_a_file_or_folder_in_the_way(tmp_path):
     for cause, output in outputs.items():
         with pytest.raises(InputError, match=cause), output:
             pass
+
+
+def test_a_file_is_written_through_a_link(tmp_path):
+    (tmp_path / "latest").symlink_to("marks.csv")
+    with output_file(tmp_path / "latest", []) as scratch:
+        scratch.write_text("new")
+    assert (tmp_path / "latest").is_symlink()
+    assert (tmp_path / "marks.csv").read_text() == "new"
