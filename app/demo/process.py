@@ -47,6 +47,10 @@ class ServiceProcess:
     def log(self) -> str:
         return self.log_path.read_text()
 
+    @property
+    def _last_words(self) -> str:
+        return self.log.strip().rpartition("\n")[2]
+
     def close(self) -> None:
         self.process.terminate()
         self.process.wait()
@@ -56,7 +60,7 @@ class ServiceProcess:
         try:
             for answer in send(images, self.peer, "SCANNER"):
                 if answer.verdict is not Verdict.STORED:
-                    raise InputError(answer.reason)
+                    raise InputError(f"{answer.reason} Its log says: {self._last_words}")
                 stored()
         except Unreachable as error:
             raise InputError(str(error)) from error
@@ -77,7 +81,7 @@ class ServiceProcess:
         deadline = time.monotonic() + timeout_s
         while not (result := condition()):
             if self.process.poll() is not None:
-                raise InputError(f"The service stopped: {self.log.strip().rpartition(chr(10))[2]}")
+                raise InputError(f"The service stopped: {self._last_words}")
             if time.monotonic() > deadline:
                 raise TimeoutError(f"The service did not finish within {timeout_s:g} s.")
             time.sleep(0.1)

@@ -6,12 +6,14 @@ import threading
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from PIL import Image
 from pydicom import Dataset
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from app.cli.display import nodule_table, progress, say, stdout, warn
+from app.cli.outputs import output_folder
 from app.demo.pacs import SmallPacs
 from app.demo.process import ServiceProcess
 from app.logs import silence_dicom_libraries
@@ -25,35 +27,37 @@ from dicom_io.reading import open_study
 SILENCE_S = 2
 """The demo knows that it has sent everything, so a thick or cut-off series need not wait for minutes."""
 
-FILE_NAMES = {"SR": "report.dcm", "SEG": "outlines.dcm"}
-PICTURE_NAME = "summary.dcm"
+OBJECTS = {"SR": "report.dcm", "SEG": "outlines.dcm", "OT": "summary.dcm"}
+"""File names by modality."""
+REPORT, PICTURE = "report.json", "summary.png"
 
 
 def show(ct: Path | None, out: Path) -> None:
     silence_dicom_libraries()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    for number in (signal.SIGTERM, signal.SIGHUP):  # Unwinding stops the service and deletes its copy of the images.
+        signal.signal(number, lambda *_: sys.exit(1))
     images = _read(ct) if ct else None
-    out.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="nodulant-demo-")))
-        pacs = stack.enter_context(closing(SmallPacs()))
-        with progress("Starting the service"):
-            service = ServiceProcess(folder, send_to=pacs.peer, long_silence_s=SILENCE_S, broken_silence_s=SILENCE_S)
-            stack.callback(service.close)
-        say(f"The service is {service.peer}; it sends its results to {pacs.peer}.")
-        if images is None:
-            with progress("Making a chest phantom"):
-                images = ct_slices(chest_phantom())
-        with progress("Sending", len(images)) as bar:
-            service.push(images, bar.advance)
-        say(f"Sent {len(images)} images of {ct or 'a generated chest phantom'} by C-STORE.")
+        with output_folder(out, (REPORT, PICTURE, *OBJECTS.values()), [ct] if ct else []) as scratch:
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="nodulant-demo-")))
+            pacs = stack.enter_context(closing(SmallPacs()))
+            with progress("Starting the service"):
+                silences = {"long_silence_s": SILENCE_S, "broken_silence_s": SILENCE_S}
+                service = stack.enter_context(closing(ServiceProcess(folder, send_to=pacs.peer, **silences)))
+            say(f"The service is {service.peer}; it sends its results to {pacs.peer}.")
+            study = _send(service, images or _phantom(), ct or "a generated chest phantom")
 
-        uid = images[0].StudyInstanceUID
-        with progress("Waiting for the results"):
-            study = service.settled(uid, timeout_s=3600)
-        if study["status"] != "completed":
-            raise Declined(study["reason"])
-        _present(Report.model_validate(service.study(uid, "/report")), pacs.objects, out)
+            current = {result["uid"] for result in service.study(study["uid"], "/results")}
+            received = [dataset for dataset in pacs.objects if dataset.SOPInstanceUID in current]
+            completed = study["status"] == "completed"
+            report = Report.model_validate(service.study(study["uid"], "/report")) if completed else None
+            _save(report, received, scratch)
+        if report is None:
+            _list(received, out)
+            raise Declined(f"NOT ANALYSED: {study['reason']}")
+        _present(report)
+        _list(received, out)
+        say(f"Open {out / PICTURE} to see the marks. {report.disclaimer}")
         if sys.stdout.isatty():
             _stay_up(service)
 
@@ -65,7 +69,30 @@ def _read(ct: Path) -> list[Dataset]:
         return [read_dataset(path, pixels=True) for stack in stacks for path in stack.paths]
 
 
-def _present(report: Report, received: list[Dataset], out: Path) -> None:
+def _phantom() -> list[Dataset]:
+    with progress("Making a chest phantom"):
+        return ct_slices(chest_phantom())
+
+
+def _send(service: ServiceProcess, images: list[Dataset], name: object) -> Any:
+    """Push the images, and return their study once it has settled."""
+    with progress("Sending", len(images)) as bar:
+        service.push(images, bar.advance)
+    say(f"Sent {len(images)} images of {name} by C-STORE.")
+    with progress("Waiting for the results"):
+        return service.settled(images[0].StudyInstanceUID, timeout_s=3600)
+
+
+def _save(report: Report | None, received: list[Dataset], folder: Path) -> None:
+    if report:
+        (folder / REPORT).write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    for dataset in received:
+        dataset.save_as(folder / OBJECTS[dataset.Modality])
+        if dataset.SOPClassUID == SecondaryCaptureImageStorage:
+            Image.fromarray(dataset.pixel_array).save(folder / PICTURE)
+
+
+def _present(report: Report) -> None:
     say("")
     if report.nodules:
         stdout.print(nodule_table(report.nodules))
@@ -73,16 +100,13 @@ def _present(report: Report, received: list[Dataset], out: Path) -> None:
         say("No nodules were found.")
     for warning in report.warnings:
         warn(warning)
-    (out / "report.json").write_text(report.model_dump_json(indent=2))
-    (out / FILE_NAMES["SEG"]).unlink(missing_ok=True)  # An earlier run's must not pass for this one's.
-    say("\nThe PACS received:")
+
+
+def _list(received: list[Dataset], out: Path) -> None:
+    if received:
+        say("\nThe PACS received:")
     for dataset in received:
-        path = out / FILE_NAMES.get(dataset.Modality, PICTURE_NAME)
-        dataset.save_as(path)
-        say(f"  {dataset.SOPClassUID.name.removesuffix(' Storage'):<26}{path}")
-        if dataset.SOPClassUID == SecondaryCaptureImageStorage:
-            Image.fromarray(dataset.pixel_array).save(out / "summary.png")
-    say(f"Open {out / 'summary.png'} to see the marks. {report.disclaimer}")
+        say(f"  {dataset.SOPClassUID.name.removesuffix(' Storage'):<26}{out / OBJECTS[dataset.Modality]}")
 
 
 def _stay_up(service: ServiceProcess) -> None:

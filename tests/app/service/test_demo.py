@@ -7,6 +7,7 @@ from pydicom import dcmread
 from pydicom.uid import MRImageStorage
 
 from dicom_io.ct import ct_slices
+from tests.app.service.conftest import phantom
 
 
 def demo(nodulant, folder, *flags):
@@ -21,6 +22,20 @@ def test_the_demo_shows_what_came_back_and_ends(nodulant, tmp_path):
     assert len(dcmread(out / "outlines.dcm").SegmentSequence) == len(nodules) >= 3
     assert all(f"{n['long_axis_mm']:.1f} x {n['short_axis_mm']:.1f}" in done.stdout for n in nodules)
     assert (out / "summary.png").exists()
+
+
+def test_a_declined_chest_shows_the_notice_and_no_earlier_result(nodulant, tmp_path):
+    out = tmp_path / "nodulant-demo"
+    out.mkdir()
+    (out / "report.json").write_text("earlier")
+    (tmp_path / "ct").mkdir()
+    for index, image in enumerate(ct_slices(phantom(10))):
+        image.save_as(tmp_path / "ct" / str(index), enforce_file_format=True)
+    done = demo(nodulant, tmp_path, "--ct", "ct")
+    assert done.returncode == 1
+    assert done.stderr.startswith("NOT ANALYSED: The slices are 10 mm")
+    assert {path.name for path in out.iterdir()} == {"earlier-results-1.zip", "summary.dcm", "summary.png"}
+    assert "NOT ANALYSED" in dcmread(out / "summary.dcm").SeriesDescription
 
 
 @pytest.mark.parametrize(("count", "sentence"), [(0, "no readable DICOM"), (3, "CT")])
