@@ -6,10 +6,10 @@ from math import log
 
 import numpy as np
 
-from cad_core.measurement.classifier import Classifier
+from cad_core.measurement.classifier import Classifier, feature_matrix
 from cad_core.measurement.features import Features
 from cad_core.measurement.measuring import Measured
-from cad_core.report.rating import Rating
+from cad_core.report.rating import SPICULATED_FROM, Rating, Reasons
 from cad_core.scan import Scan
 from cad_core.weights import shipped
 
@@ -19,13 +19,25 @@ _SMALL = {"log_diameter": log(5), "log_long_axis": log(5), "log_short_axis": log
 
 
 @cache
-def load_models() -> Classifier:
-    return Classifier.load(shipped("malignancy"))
+def load_models() -> tuple[Classifier, Classifier]:
+    return Classifier.load(shipped("malignancy")), Classifier.load(shipped("reasons"))
 
 
 def rate(scan: Scan, nodules: Sequence[Measured]) -> list[Rating]:
-    scores = [malignancy_score(load_models(), nodule.features) for nodule in nodules]
-    return [Rating(malignancy_score=score, malignancy_rating=malignancy_rating(score)) for score in scores]
+    return [_rating(*load_models(), nodule.features) for nodule in nodules]
+
+
+def _rating(malignancy: Classifier, signs: Classifier, features: Features) -> Rating:
+    score = malignancy_score(malignancy, features)
+    values = feature_matrix([features], signs.names)[0].clip(*signs.limits) @ signs.weights + signs.bias
+    values = np.append(values[:-1].clip(1, 5), values[-1].clip(0, 1)).round(2)
+    reasons = Reasons(**dict(zip(Reasons.model_fields, values.tolist(), strict=True)))
+    return Rating(
+        malignancy_score=score,
+        malignancy_rating=malignancy_rating(score),
+        spiculated=reasons.spiculation >= SPICULATED_FROM,
+        reasons=reasons,
+    )
 
 
 def malignancy_inputs(features: Features) -> Features:
