@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from app.cli import analyze, characterize, demo, detect, detector, measuring, scoring, serve
+from app.cli import analyze, characterize, demo, detect, detector, importing, measuring, scoring, serve
 from app.cli.display import complain
 from cad_core.errors import InputError
 
@@ -29,6 +29,8 @@ class PlainFailures(TyperGroup):
 app = typer.Typer(cls=PlainFailures, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 train = typer.Typer(help="Train a model on labelled CT.", no_args_is_help=True)
 evaluate = typer.Typer(help="Score results against a reference.", no_args_is_help=True)
+imports = typer.Typer(help="Turn a public data set into training data.", no_args_is_help=True)
+app.add_typer(imports, name="import")
 app.add_typer(train, name="train")
 app.add_typer(evaluate, name="evaluate")
 
@@ -40,9 +42,10 @@ app.command()(demo.demo)
 evaluate.command()(scoring.detection)
 evaluate.command("characterization")(measuring.evaluate_characterization)
 evaluate.command("composite")(detector.evaluate_composite)
+imports.command()(importing.lidc)
 train.command("detector")(detector.train_detector)
 train.command("outline")(measuring.train_outline)
-train.command("rating")(measuring.train_rating)
+train.command("attenuation")(measuring.train_attenuation)
 
 
 def show_version(wanted: bool) -> None:

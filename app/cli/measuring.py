@@ -1,5 +1,6 @@
-"""Training and scoring the models that outline, type and rate a nodule."""
+"""Training and scoring the models that outline and type a nodule."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.display import Bar, progress, say, stdout, table
-from cad_core.weights import FOLDER, shipped
+from cad_core.weights import shipped
 
 if TYPE_CHECKING:
-    from cad_core.evaluation.characterization import Separation
+    from cad_core.report.measurements import Attenuation
     from cad_core.training.dataset import Case
 
 Data = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds cubes/ and votes/.")]
@@ -43,30 +44,21 @@ def train_outline(
     say(f"Learnt from {count} nodules and wrote {out}.")
 
 
-def train_rating(
-    data: Data,
-    tables: Tables,
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where to write the two models.", show_default="over those in use")
-    ] = FOLDER,
-) -> None:
-    """Fit the attenuation type and the malignancy score. Repeat this whenever the outline network changes."""
-    from cad_core.evaluation.characterization import separation
-    from cad_core.measurement.network import OutlineNetwork
-    from cad_core.networks import load_weights
-    from cad_core.training import rating
+def train_attenuation(data: Data, tables: Tables, out: Weights = None) -> None:
+    """Fit the model that calls a nodule solid, part-solid or non-solid. Repeat this after `train outline`."""
+    from cad_core.measurement.attenuation import attenuation_of, readers_attenuation
+    from cad_core.training.attenuation import fit_attenuation, textured_nodules
     from cad_core.training.dataset import lidc_cases
 
-    cases = lidc_cases(data, tables, "train")
-    out.mkdir(parents=True, exist_ok=True)
+    cases, out = lidc_cases(data, tables, "train"), out or shipped("attenuation")
+    out.parent.mkdir(parents=True, exist_ok=True)
     with progress("Outlining", len(cases)) as bar:
-        rated = rating.rated_nodules(load_weights(OutlineNetwork(), shipped("outline")), _counted(cases, bar))
-    fits = {"attenuation": rating.fit_attenuation(rated), "malignancy": rating.fit_malignancy(rated)}
-    for name, fit in fits.items():
-        fit.model.save(out / shipped(name).name)
-    say(f"Learnt from {len(rated)} nodules and wrote both models to {out}.")
-    held_out = separation([nodule.label for nodule in rated], fits["malignancy"].held_out[:, 1])
-    _say_separation("Cross-validated rating", held_out)
+        nodules = textured_nodules(_counted(cases, bar))
+    fit = fit_attenuation(nodules)
+    fit.model.save(out)
+    say(f"Learnt from {len(nodules)} nodules and wrote {out}. Cross-validated:")
+    pairs = zip(nodules, fit.held_out, strict=True)
+    _say_types(Counter((readers_attenuation(n.texture), attenuation_of(shares, n.features)) for n, shares in pairs))
 
 
 def evaluate_characterization(
@@ -75,11 +67,10 @@ def evaluate_characterization(
     split: Annotated[str, typer.Option(help="The folder of cubes/ to score on.")] = "val",
     seed: Annotated[int, typer.Option(min=0, help="Fixes the off-centre points.")] = 0,
 ) -> None:
-    """Compare outlines, volumes, types and ratings with the readers', on nodules of three readers or more."""
+    """Compare outlines, volumes and types with the readers', on nodules of three readers or more."""
     import numpy as np
 
     from cad_core.evaluation.characterization import SHIFT_MM, agreement
-    from cad_core.report.measurements import Attenuation
     from cad_core.training.dataset import lidc_cases
 
     cases = lidc_cases(data, tables, split)
@@ -90,8 +81,13 @@ def evaluate_characterization(
     say(f"Dice from {SHIFT_MM:g} mm off-centre, mean {np.mean(found.shifted_dice):.3f}")
     if errors := found.volume_errors:
         say(f"Volume error median {np.median(np.abs(errors)):.1%}, signed {np.median(errors):+.1%}")
-    _say_separation("Rating", found.separation)
-    rows = ([theirs, *(str(found.confusion[theirs, ours]) for ours in Attenuation)] for theirs in Attenuation)
+    _say_types(found.confusion)
+
+
+def _say_types(confusion: "Counter[tuple[Attenuation, Attenuation]]") -> None:
+    from cad_core.report.measurements import Attenuation
+
+    rows = ([theirs, *(str(confusion[theirs, ours]) for ours in Attenuation)] for theirs in Attenuation)
     stdout.print(table(["Readers' type", *(f"Called {ours}" for ours in Attenuation)], rows))
 
 
@@ -99,11 +95,3 @@ def _counted(cases: "list[Case]", bar: Bar) -> "Iterator[Case]":
     for case in cases:
         yield case
         bar.advance()
-
-
-def _say_separation(title: str, found: "Separation | None") -> None:
-    if found is None:
-        say(f"{title} AUC needs both clearly benign and clearly malignant nodules.")
-    else:
-        areas = f"AUC {found.score_auc:.3f}, diameter alone {found.diameter_auc:.3f}"
-        say(f"{title} {areas}, on {found.nodules} clearly rated nodules")

@@ -1,8 +1,8 @@
 """Solid, part-solid or non-solid."""
 
-from cad_core.measurement.classifier import Classifier
 from cad_core.measurement.features import Features
 from cad_core.report.measurements import Attenuation
+from cad_core.scan import Array
 
 TYPES = (Attenuation.NON_SOLID, Attenuation.PART_SOLID, Attenuation.SOLID)
 """In the order of the model's classes."""
@@ -10,8 +10,9 @@ MAX_NON_SOLID_SHARE = 0.15
 """More solid tissue than this is more than passing vessels, whatever the model says."""
 
 
-def attenuation_of(model: Classifier, features: Features) -> Attenuation:
-    found = TYPES[model.shares([features]).argmax()]
+def attenuation_of(shares: Array, features: Features) -> Attenuation:
+    """The type, given the model's share for each of `TYPES`."""
+    found = TYPES[shares.argmax()]
     if found == Attenuation.NON_SOLID and features["solid_share"] > MAX_NON_SOLID_SHARE:
         return Attenuation.PART_SOLID
     return found

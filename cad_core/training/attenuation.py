@@ -1,0 +1,84 @@
+"""Fitting the attenuation type to the readers' texture ratings, on the features of our own outlines."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold
+from sklearn.preprocessing import StandardScaler
+
+from cad_core.errors import InputError
+from cad_core.measurement.attenuation import TYPES, readers_attenuation
+from cad_core.measurement.classifier import Classifier, feature_matrix
+from cad_core.measurement.features import Features
+from cad_core.measurement.measuring import measure
+from cad_core.report import Mark
+from cad_core.scan import Array
+from cad_core.training.dataset import Case
+from cad_core.training.outline_examples import AGREEING_READERS, examples
+
+FOLDS = 5
+STRENGTHS = (1.0, 10.0, 100.0)
+"""The ridge penalties among which cross-validation chooses."""
+
+
+@dataclass(frozen=True)
+class Textured:
+    patient: str
+    readers: int
+    texture: float
+    features: Features
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Classifier
+    held_out: Array
+    """(nodule, type): the shares given by models that had not seen the nodule's patient."""
+
+
+def textured_nodules(cases: Iterable[Case]) -> list[Textured]:
+    """The cubes' nodules of two readers or more, outlined from their centres as a mark would be."""
+    nodules = []
+    for example in examples(cases, min_readers=AGREEING_READERS):
+        label = example.label
+        if "texture" in label.ratings and not example.misplaced:
+            (measured,) = measure(example.scan, [Mark(center_mm=label.center_mm, score=1)])
+            nodules.append(Textured(example.case.patient, label.readers, label.ratings["texture"], measured.features))
+    return nodules
+
+
+def fit_attenuation(nodules: Sequence[Textured]) -> Fit:
+    """Rare types weigh more, by the root of their rarity, or nearly every part-solid nodule would be called solid."""
+    patients, rows = [nodule.patient for nodule in nodules], [nodule.features for nodule in nodules]
+    if len(set(patients)) < FOLDS:
+        raise InputError(f"Training needs rated nodules of at least {FOLDS} patients.")
+    classes = np.eye(len(TYPES))[[TYPES.index(readers_attenuation(nodule.texture)) for nodule in nodules]]
+    if not classes.any(0).all():
+        raise InputError("Training needs solid, part-solid and non-solid nodules.")
+    targets = classes / np.sqrt(classes.mean(0)) * [[nodule.readers] for nodule in nodules]
+    held_out = {strength: np.zeros(targets.shape) for strength in STRENGTHS}
+    for seen, unseen in GroupKFold(FOLDS).split(targets, groups=patients):
+        for strength, shares in held_out.items():
+            model = _logistic([rows[i] for i in seen], targets[seen], strength)
+            shares[unseen] = model.shares([rows[i] for i in unseen])
+    best = max(STRENGTHS, key=lambda strength: xlogy(targets, held_out[strength]).sum())
+    return Fit(_logistic(rows, targets, best), held_out[best])
+
+
+def _logistic(rows: Sequence[Features], targets: Array, strength: float) -> Classifier:
+    """`targets` is (nodule, type): how much each nodule counts for each type."""
+    names, classes = tuple(rows[0]), targets.shape[1]
+    values = feature_matrix(rows, names)
+    limits = np.percentile(values, (0.2, 99.8), axis=0)
+    scaler = StandardScaler()
+    # A soft target is the same nodule once in each class, with that class's weight.
+    fitted = LogisticRegression(C=1 / strength, max_iter=2000).fit(
+        scaler.fit_transform(values.clip(*limits)).repeat(classes, axis=0),
+        np.tile(np.arange(classes), len(rows)),
+        sample_weight=targets.ravel(),
+    )
+    weights = fitted.coef_ / scaler.scale_
+    return Classifier(names, limits, weights.T, fitted.intercept_ - weights @ scaler.mean_)
