@@ -32,6 +32,11 @@ class Label:
     ratings: Mapping[str, float] = field(default_factory=dict)
     """The readers' means, by the names in `RATINGS`."""
 
+    @property
+    def place(self) -> str:
+        """The centre, for a message."""
+        return "({:g}, {:g}, {:g})".format(*self.center_mm)
+
 
 def position(row: Row) -> Point:
     x, y, z = (row.number(column, -MAX_MM, MAX_MM) for column in POSITION[1:])

@@ -2,98 +2,176 @@
 
 from __future__ import annotations
 
+import hashlib
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.display import counted, progress, say, stdout
-from app.cli.measuring import Data, Tables
-from app.cli.outputs import output_file
-from app.cli.scoring import froc_table
+from app.cli import scoring
+from app.cli.display import counted, progress, say, stdout, warn
+from cad_core import weights
+from cad_core.errors import InputError
+from cad_core.evaluation.choices import AGREED_READERS, Matching
 
 if TYPE_CHECKING:
-    from cad_core.evaluation.composite import Composite
+    from cad_core.evaluation.composite import Composite, Trial
     from cad_core.evaluation.plots import Curve
+    from cad_core.training.dataset import Case
 
 PEER = "DeepLung"
+SHIPPED = "shipped"
+DATA_HELP = "A folder from `nodulant import lidc`, which holds cubes/, scans/ and votes/."
+
+Tables = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The folder that holds lidc/ and luna16/.", show_default="--data")
+]
 
 
 def train_detector(
-    data: Data,
-    tables: Tables,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the detector and its checkpoints.")],
+    scans: scoring.Scans = None,
+    truth: Annotated[Path | None, typer.Option(metavar="FILE", help=scoring.TRUTH_HELP)] = None,
+    ignore: scoring.Ignore = None,
+    series: scoring.Series = None,
+    outlines: scoring.OutlineFolder = None,
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help=DATA_HELP)] = None,
+    tables: Tables = None,
+    start: Annotated[
+        str | None, typer.Option(metavar=f"{SHIPPED}|DIR", help="A detector to fine-tune: ours, or one in a folder.")
+    ] = None,
     proposer_steps: Annotated[int, typer.Option(min=1, help="Batches for the first network.")] = 7200,
     judge_steps: Annotated[int, typer.Option(min=1, help="Batches for each of the second networks.")] = 7000,
     folds: Annotated[int, typer.Option(min=2, max=8, help="Second networks, each leaving a fold out.")] = 4,
     pasted: Annotated[int, typer.Option(min=0, help="Attempts to paste a nodule into another lung.")] = 2400,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the first weights and the batches.")] = 0,
-    start: Annotated[Path | None, typer.Option(metavar="DIR", help="A detector to fine-tune.")] = None,
     background: Annotated[
         list[Path] | None, typer.Option(metavar="INPUT", help="A chest without labels to learn false marks from.")
     ] = None,
 ) -> None:
-    """Train the detection networks. A run that was stopped goes on when the same command is given again."""
+    """Train the detector on --scans with --truth, or on --data. A run that was stopped goes on when it is repeated."""
+    if any((scans, truth, ignore, series, outlines)) if data else tables or not (scans and truth):
+        raise typer.BadParameter("give either --scans and --truth with their other tables, or --data")
+
     from app.inputs import load_scan
     from cad_core.detection.network.detector import Detector
     from cad_core.training.dataset import lidc_cases
     from cad_core.training.detector.run import Plan, Training
 
-    plan = Plan(
-        proposer_steps, judge_steps, folds, pasted, seed, Detector.load(start) if start else None, background or ()
-    )
-    cases, work = lidc_cases(data, tables, "train"), out / "checkpoints"
+    origin = None if start is None else weights.DETECTOR if start == SHIPPED else Path(start)
+    first = Detector.load(origin) if origin else None
+    plan = Plan(proposer_steps, judge_steps, folds, pasted, seed, first, background or ())
+    for path in plan.background:
+        path.stat()  # They are first read hours into the run.
+    if data:
+        cases = lidc_cases(data, tables or data, "train")
+    else:
+        assert scans
+        assert truth
+        cases = _own_cases(truth, ignore, series, scans, outlines)
+    work = out / "checkpoints"
     with progress("Reading", len(cases)) as bar:
         training = Training(cases, load_scan, plan, work, lambda stage, done, total: bar.update(done, total, stage))
+        patients = sorted({case.patient for case in cases})
+        _claim(work, (patients, folds, origin and weights.digests(origin)["detector"]))
+        whole = sum(not case.own for case in cases)
+        say(f"Learning from {counted(whole, 'whole scan')} and {counted(len(cases) - whole, 'cube')}.")
         detector, composite = training.run()
     detector.save(out)
+    del training  # Its scans are mapped from files in the work folder.
     shutil.rmtree(work)
     _show("Cross-validated, one judge at a time", composite)
-    say(f"Wrote the detector to {out}. Use it with --detector.")
+    scoring.show_groups(scoring.grouped(composite))
+    say(f"\nWrote the detector to {out}. Use it with --detector.")
+
+
+def _own_cases(
+    truth: Path, ignore: Path | None, series: Path | None, scans: Sequence[Path], outlines: Path | None
+) -> list[Case]:
+    from app.collection import labelled_cases
+    from cad_core.labels import read_labels
+
+    with progress("Finding the scans"):
+        cases = labelled_cases(truth, ignore, series, scans, outlines, warn)
+    if not series:
+        scoring.point_out(read_labels(truth).keys() - {case.name for case in cases}, f"in {truth} but not found")
+        scoring.point_out([case.name for case in cases if not case.nodules], "taken to have no nodules")
+    return cases
+
+
+def _claim(work: Path, run: object) -> None:
+    """The folder must be this run's: another's checkpoints may have seen the patients that a fold leaves out."""
+    stamp, digest = work / "run", hashlib.sha256(ascii(run).encode()).hexdigest()
+    if not stamp.is_file():
+        if work.is_dir() and any(work.iterdir()):
+            raise InputError(f"{work} is in the way of the checkpoints; choose another --out.")
+    elif stamp.read_text(errors="replace") != digest and any(work.glob("*.checkpoint")):
+        raise InputError(f"{work} is from a run with other patients, folds or start; repeat that run, or delete it.")
+    work.mkdir(parents=True, exist_ok=True)
+    stamp.write_text(digest)
 
 
 def evaluate_composite(
-    data: Data,
-    tables: Tables,
+    data: Annotated[Path, typer.Option(metavar="DIR", help=DATA_HELP)],
+    tables: Tables = None,
     split: Annotated[str, typer.Option(help="The folder of cubes/ and scans/ to score on.")] = "val",
     detector: Annotated[Path | None, typer.Option(metavar="DIR", help="A detector in place of ours.")] = None,
-    plot: Annotated[Path, typer.Option(metavar="FILE", help="A PNG file for the curves.")] = Path("composite-froc.png"),
+    by: scoring.By = None,
+    readers: scoring.Readers = AGREED_READERS,
+    match: scoring.Match = Matching.LUNA16,
+    plot: Annotated[Path | None, scoring.plot_option("composite-froc.png")] = None,
+    draws: scoring.Draws = 1000,
+    seed: scoring.Seed = 0,
 ) -> None:
-    """Score the detector beside DeepLung: nodules in their own cubes, false marks on whole scans."""
+    """Score the detector where whole scans are few: nodules in their own cubes, false marks on whole scans."""
     from app.inputs import load_scan
     from cad_core.evaluation.composite import Composite, Trial, scored_cases, trimmed
-    from cad_core.evaluation.plots import plot_froc
-    from cad_core.labels import read_marks
     from cad_core.pipeline import candidates
-    from cad_core.tables import read_list
     from cad_core.training.dataset import lidc_cases
 
-    cases, ours = scored_cases(lidc_cases(data, tables, split)), []
-    peer_marks = read_marks(tables / "luna16" / "deeplung_dpn26.csv.gz")
-    peer_series = set(read_list(tables / "luna16" / "seriesuids.csv", "seriesuid"))
+    tables = tables or data
+    cases, ours = scored_cases(lidc_cases(data, tables, split), readers), []
     with progress("Detecting", len(cases)) as bar:
         for case in cases:
-            scan = trimmed(load_scan(case.path), case)
-            ours.append(Trial.of(case, candidates(scan, crop=case.own is not None, detector=detector)))
+            marks = candidates(trimmed(load_scan(case.path), case), crop=case.own is not None, detector=detector)
+            ours.append(Trial.of(case, marks, readers, match))
             bar.advance()
-    shared = [trial for trial in ours if trial.case.seriesuid in peer_series]
-    theirs = [Trial.of(trial.case, peer_marks.get(trial.case.seriesuid, ())) for trial in shared]
-    curves = [_show("Nodulant", Composite(ours))]
-    if shared:
-        curves += [_show(f"{name}, LUNA16's cases", Composite(t)) for name, t in (("Nodulant", shared), (PEER, theirs))]
-    with output_file(plot, []) as scratch:
-        plot_froc(curves, scratch, f"Composite benchmark, {split}")
-    say(f"Wrote the curves to {plot}. These are not LUNA16 scores.")
+    composites = {"Nodulant": Composite(ours), **_beside_peer(ours, tables / "luna16", readers, match)}
+    groups = scoring.grouped(composites["Nodulant"], by or (), draws, seed)
+    curves = [_show(name, composite, draws, seed) for name, composite in composites.items()]
+    if groups:
+        say("\nNodulant, by kind of nodule:")
+    scoring.show_groups(groups)
+    scoring.write_plots(plot or Path("composite-froc.png"), f"Composite benchmark, {split}", curves, groups, [])
+    say("These are not LUNA16 scores.")
 
 
-def _show(name: str, composite: Composite) -> Curve:
+def _beside_peer(ours: Sequence[Trial], luna16: Path, readers: int, match: Matching) -> dict[str, Composite]:
+    """Both detectors on LUNA16's share of the cases, if the tables hold the peer's published marks."""
+    from cad_core.evaluation.composite import Composite, Trial
+    from cad_core.labels import read_marks
+    from cad_core.tables import read_list
+
+    if not (published := luna16 / "deeplung_dpn26.csv.gz").exists():
+        return {}
+    marks, series = read_marks(published), set(read_list(luna16 / "seriesuids.csv", "seriesuid"))
+    shared = [trial for trial in ours if trial.case.seriesuid in series]
+    if all(trial.case.own for trial in shared) or not any(trial.truth for trial in shared):
+        return {}
+    theirs = [Trial.of(trial.case, marks.get(trial.case.seriesuid, ()), readers, match) for trial in shared]
+    return {"Nodulant, LUNA16's cases": Composite(shared), f"{PEER}, LUNA16's cases": Composite(theirs)}
+
+
+def _show(name: str, composite: Composite, draws: int = 1000, seed: int = 0) -> Curve:
     from cad_core.evaluation.plots import Curve
 
-    froc, interval = composite.froc, composite.interval()
+    froc, interval = composite.froc, composite.interval(draws=draws, seed=seed)
+    say(f"\n{name}: {counted(froc.nodules, 'nodule')}, false marks from {counted(froc.scans, 'scan')}\n")
+    stdout.print(scoring.froc_table(froc, interval))
     found, nodules = composite.found_in_whole_scans(froc.threshold(1))
-    say(f"{name}: {counted(froc.nodules, 'nodule')}, false marks from {counted(froc.scans, 'scan')}\n")
-    stdout.print(froc_table(froc, interval))
     say(f"\nIn the whole scans, {found} of {counted(nodules, 'nodule')} found at 1 false mark a scan")
-    say("Composite CPM {:.3f} (95% interval {:.3f} to {:.3f})\n".format(froc.cpm, *interval.cpm))
+    kind = "CPM" if composite.sought is composite.whole else "Composite CPM"
+    say("{} {:.3f} (95% interval {:.3f} to {:.3f})".format(kind, froc.cpm, *interval.cpm))
     return Curve(name, froc, interval)

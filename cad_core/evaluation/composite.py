@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from cad_core.errors import InputError
-from cad_core.evaluation.froc import Froc, Interval, Matches, bootstrap, match
+from cad_core.evaluation.choices import AGREED_READERS, Matching
+from cad_core.evaluation.froc import Froc, Interval, Matches, bootstrap, hits, match
+from cad_core.evaluation.outlined import Outlines
 from cad_core.labels import Label
 from cad_core.report import Mark
-from cad_core.scan import Scan
+from cad_core.scan import Array, Scan
 from cad_core.training.dataset import Case
 
-AGREED_READERS = 3
 MOST_TRIMMED = 0.25
 """Of a cube's width, from one end of each axis."""
 
@@ -43,9 +44,23 @@ class Trial:
     matches: Matches
 
     @classmethod
-    def of(cls, case: Case, marks: Sequence[Mark], readers: int = AGREED_READERS) -> "Trial":
+    def of(
+        cls, case: Case, marks: Sequence[Mark], readers: int = AGREED_READERS, matching: Matching = Matching.LUNA16
+    ) -> "Trial":
+        """Nodules of fewer `readers` are neither true nor false."""
         truth = (case.own,) if case.own else tuple(label for label in case.nodules if label.readers >= readers)
-        return cls(case, truth, match(marks, truth, (*case.nodules, *case.ignore)))
+        rule = _outlines(case, truth).hits if matching == Matching.OUTLINE and truth else hits
+        return cls(case, truth, match(marks, truth, (*case.nodules, *case.ignore), rule=rule))
+
+
+def _outlines(case: Case, truth: Sequence[Label]) -> Outlines:
+    if not case.votes:
+        raise InputError(f"There are no outlines for {case.name}, so its marks cannot be matched by outline.")
+    outlines = Outlines(case.votes, case.nodules)
+    for label in truth:
+        if not outlines.of(label):
+            raise InputError(f"{case.votes} has no outline for the nodule at {label.place}.")
+    return outlines
 
 
 class Composite:
@@ -60,12 +75,18 @@ class Composite:
         self.false_scores = np.concatenate([trial.matches.false_scores for trial in self.whole])
         self.froc = Froc(self.nodule_scores, self.false_scores, len(self.whole))
 
-    def interval(self) -> Interval:
-        """Patients and whole scans are drawn with replacement."""
-        by_patient: dict[str, list[float]] = defaultdict(list)
-        for trial in self.sought:
-            by_patient[trial.case.patient] += list(trial.matches.nodule_scores)
-        return bootstrap(list(by_patient.values()), [trial.matches.false_scores for trial in self.whole], paired=False)
+    def interval(self, among: Array | None = None, *, draws: int = 1000, seed: int = 0) -> Interval:
+        """Of all the nodules, or of those that are true in `among`.
+
+        Whole scans are drawn with replacement. If the nodules come from cubes, their patients are drawn apart.
+        """
+        paired = self.sought is self.whole
+        chosen = iter(np.ones(len(self.nodule_scores), bool) if among is None else among)
+        drawn: dict[str | int, list[float]] = defaultdict(list)
+        for number, trial in enumerate(self.sought):
+            drawn[number if paired else trial.case.patient] += [s for s in trial.matches.nodule_scores if next(chosen)]
+        false_scores = [trial.matches.false_scores for trial in self.whole]
+        return bootstrap(list(drawn.values()), false_scores, paired=paired, draws=draws, seed=seed)
 
     def found_in_whole_scans(self, threshold: float) -> tuple[int, int]:
         """How many of the whole scans' own nodules reach the threshold, and how many there are."""

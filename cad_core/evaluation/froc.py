@@ -7,7 +7,7 @@ gives its interval. They are separate so that nodules and false positives may co
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,7 +57,12 @@ def hits(marks: Sequence[Mark], labels: Sequence[Label]) -> Array:
 
 
 def match(
-    marks: Sequence[Mark], truth: Sequence[Label], ignore: Sequence[Label] = (), *, max_marks: int = MAX_MARKS
+    marks: Sequence[Mark],
+    truth: Sequence[Label],
+    ignore: Sequence[Label] = (),
+    *,
+    max_marks: int = MAX_MARKS,
+    rule: Callable[[Sequence[Mark], Sequence[Label]], Array] = hits,
 ) -> Matches:
     """Judge the marks on one scan. One mark may hit several nodules."""
     kept = marks
@@ -65,9 +70,9 @@ def match(
         cut = sorted((mark.score for mark in marks), reverse=True)[max_marks]
         kept = [mark for mark in marks if mark.score > cut]
     scores = np.array([mark.score for mark in kept], float)
-    on_nodule = hits(kept, truth)
+    on_nodule = rule(kept, truth)
     stray = ~on_nodule.any(1)
-    ignored = stray & hits(kept, ignore).any(1)
+    ignored = stray & rule(kept, ignore).any(1)
     return Matches(
         nodule_scores=np.where(on_nodule, scores[:, None], MISSED).max(0, initial=MISSED),
         false_marks=tuple(kept[index] for index in np.flatnonzero(stray & ~ignored).tolist()),

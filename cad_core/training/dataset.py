@@ -36,7 +36,8 @@ class Case:
 def lidc_cases(data: Path, tables: Path, split: str) -> list[Case]:
     """The cubes and whole scans of one split.
 
-    `data` holds `cubes/`, `scans/` and `votes/`; `tables` holds `lidc/` and `luna16/`.
+    `data` holds `cubes/`, `scans/` and `votes/`; `tables` holds `lidc/` and `luna16/`. A whole scan is a volume
+    named after its series, or a folder of DICOM files named after its patient.
     """
     if not (data / "cubes" / split).is_dir():
         raise InputError(f"{data} has no folder cubes/{split}.")
@@ -46,6 +47,8 @@ def lidc_cases(data: Path, tables: Path, split: str) -> list[Case]:
     scans = {row["seriesuid"]: row for row in rows}
 
     def case(name: str, series: str, path: Path, own: str | None = None) -> Case:
+        if series not in scans:
+            raise InputError(f"{tables / 'lidc' / 'scans.csv'} has no row for the series of {name}.")
         labels = nodules.get(series, ())
         return Case(
             name=name,
@@ -64,5 +67,10 @@ def lidc_cases(data: Path, tables: Path, split: str) -> list[Case]:
         for row in read_table(tables / "lidc" / "cubes.csv", ("cube", "split", "nodule", "seriesuid"))
         if row["split"] == split
     ]
-    folders = ((series, data / "scans" / split / row["patient"]) for series, row in scans.items())
-    return cubes + [case(folder.name, series, folder) for series, folder in folders if folder.is_dir()]
+    folders = ((series, data / "scans" / split / row.text("patient")) for series, row in scans.items())
+    volumes = ((series, data / "scans" / split / f"{series}.nii.gz") for series in scans)
+    return (
+        cubes
+        + [case(folder.name, series, folder) for series, folder in folders if folder.is_dir()]
+        + [case(series, series, volume) for series, volume in volumes if volume.is_file()]
+    )

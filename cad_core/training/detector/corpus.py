@@ -1,13 +1,14 @@
-"""The labelled images, held in memory for training."""
+"""The labelled images of a training run. Cubes are held in memory, whole scans are mapped from files."""
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from cad_core.anatomy.lungs import Lungs, find_lungs
 from cad_core.detection.network.patches import pooled
@@ -20,6 +21,13 @@ from cad_core.training.dataset import Case, Load
 SHRUNK_MM = 2.2
 KEPT_MARGIN_MM = 60.0
 """Around the lungs: enough for the widest patches."""
+
+
+class _LeanLungs(Lungs):
+    """Keeps no search tree between questions: those of many scans would fill the memory."""
+
+    def outside_mm(self, points_mm: ArrayLike) -> Array:
+        return Lungs.outside_mm(replace(self), points_mm)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +53,9 @@ class Image:
             lungs = None if case.own else find_lungs(scan)
         except Declined as error:
             raise InputError(f"{case.path}: {error}") from error
+        for label in () if case.own else case.nodules:
+            if not scan.grid.contains(label.center_mm):
+                raise InputError(f"The nodule at {label.place} lies outside {case.path}; give LPS millimetres.")
         labels = (*case.nodules, *(replace(label, readers=0) for label in case.ignore))
         return cls(
             scan=scan,
@@ -59,9 +70,12 @@ class Image:
         """The same image, read from `file` as needed, so that hundreds of whole scans fit in memory."""
         assert self.lungs
         box = self.scan.grid.box_around(Grid.enclosing(self.lungs.grid.corners_mm, 1.0, KEPT_MARGIN_MM).corners_mm)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        np.save(file, self.scan.hu[box])
-        return replace(self, scan=Scan(np.load(file, mmap_mode="r"), self.scan.grid[box].affine))
+        kept = replace(self, scan=Scan(self.scan.hu[box], self.scan.grid[box].affine))
+        hu, shrunk, labels, voxels = _mapped(file, kept.scan.hu, kept.shrunk.hu, self.lungs.labels, kept._lung_voxels)
+        lungs = _LeanLungs(**{part.name: getattr(self.lungs, part.name) for part in fields(Lungs)} | {"labels": labels})
+        image = replace(self, scan=Scan(hu, kept.scan.affine), lungs=lungs)
+        vars(image).update(shrunk=Scan(shrunk, kept.shrunk.affine), _lung_voxels=voxels)
+        return image
 
     @cached_property
     def table(self) -> Array:
@@ -91,6 +105,19 @@ class Image:
         diameter, readers = self.table[:, 3], self.table[:, 4]
         touches = distance < np.where(readers > 0, 0.65 * diameter + 2, diameter / 2)
         return np.where(touches, readers, -1).max(axis=1, initial=-1)
+
+
+def _mapped(file: Path, *arrays: Array) -> list[Array]:
+    """The arrays, saved and mapped back. NumPy's maps would each hold a file open, and often only 1,024 may be."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.unlink(missing_ok=True)
+    with file.open("wb") as stream:
+        for array in arrays:
+            stream.write(np.ascontiguousarray(array).data)
+            stream.write(bytes(-array.nbytes % 8))
+    whole = torch.from_file(str(file), size=file.stat().st_size, dtype=torch.uint8).numpy()
+    starts = np.cumsum([0, *(array.nbytes + -array.nbytes % 8 for array in arrays)])
+    return [np.ndarray(array.shape, array.dtype, whole, start) for array, start in zip(arrays, starts, strict=False)]
 
 
 def folds_of(images: Sequence[Image], count: int) -> dict[str, int]:

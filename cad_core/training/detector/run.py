@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from cad_core.detection.network.detector import Calibration, Detector
 from cad_core.detection.network.judge import Judge
 from cad_core.detection.network.proposer import Proposer
 from cad_core.errors import InputError
-from cad_core.evaluation.composite import AGREED_READERS, Composite, scored_cases, trimmed
+from cad_core.evaluation.choices import AGREED_READERS
+from cad_core.evaluation.composite import Composite, scored_cases, trimmed
+from cad_core.evaluation.outlined import Outlines
 from cad_core.networks import placed
 from cad_core.scan import Array
 from cad_core.training.dataset import Case, Load
@@ -30,6 +33,8 @@ Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how much of it is done, and how much there is."""
 
 FINE_TUNING_RATE = 1e-3
+MOST_MISTAKES = 200_000
+"""Kept from all the whole scans together: each gives an equal share, its strongest."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,11 @@ class Training:
     def __init__(self, cases: Sequence[Case], load: Load, plan: Plan, work: Path, progress: Progress) -> None:
         if all(case.own for case in cases) or not any(case.nodules for case in cases):
             raise InputError("Training needs at least one whole scan and one nodule.")
+        if not any(label.readers >= AGREED_READERS for case in cases for label in case.nodules):
+            raise InputError(
+                f"Training needs a nodule of {AGREED_READERS} readers or more; "
+                "if all are certain, remove the column readers."
+            )
         if len({case.patient for case in cases}) < plan.folds:
             raise InputError(f"{plan.folds} folds need at least as many patients.")
         self.cases, self.load, self.plan, self.work, self.progress = cases, load, plan, work, progress
@@ -64,7 +74,7 @@ class Training:
     @cached_property
     def real(self) -> list[Image]:
         images = (Image.of(case, self.load) for case in self._each("Reading", self.cases))
-        return [image.on_disk(self.work / f"{n}.npy") if image.lungs else image for n, image in enumerate(images)]
+        return [image.on_disk(self.work / f"{n}.scan") if image.lungs else image for n, image in enumerate(images)]
 
     @cached_property
     def fold_of(self) -> dict[str, int]:
@@ -75,10 +85,10 @@ class Training:
         # Where there are cubes, they hold the whole scans' nodules too.
         cubes = any(case.own for case in self.cases)
         donors = [
-            Donor.lift(image, label, read_array(case.votes)[0] if case.own and case.votes else None)
+            donor
             for case, image in self._each("Lifting nodules", list(zip(self.cases, self.real, strict=True)))
-            for label in image.targets
-            if self.plan.pasted and label.readers >= AGREED_READERS and (case.own or not cubes)
+            if self.plan.pasted and (case.own or not cubes)
+            for donor in _donors(case, image)
         ]
         hosts = [image for image in self.real if image.lungs]
         rounds = self._each("Pasting nodules", range(self.plan.pasted))
@@ -95,7 +105,10 @@ class Training:
     @cached_property
     def examples(self) -> list[Example]:
         proposer, images = self.proposer, self.real + self.pasted
-        examples = [example for image in self._each("Mining", images) for example in examples_in(image, proposer)]
+        share = MOST_MISTAKES // sum(not case.own for case in self.cases)
+        examples = []
+        for image in self._each("Mining", images):
+            examples += examples_in(image, proposer)[: len(image.targets) + share]
         for path in self._each("Mining the background", self.plan.background):
             examples += background_examples(self.load(path), str(path), proposer)
         return examples
@@ -115,7 +128,10 @@ class Training:
         images = {case.name: image for case, image in zip(self.cases, self.real, strict=True)}
         cases = [case for case in scored_cases(self.cases) if self.fold_of[case.patient] == fold]
         return [
-            (case, detector.assess(trimmed(images[case.name].scan, case), images[case.name].lungs))
+            (
+                replace(case, thickness_mm=images[case.name].thickness_mm),
+                detector.assess(trimmed(images[case.name].scan, case), images[case.name].lungs),
+            )
             for case in self._each(f"Scoring fold {fold}", cases)
         ]
 
@@ -133,3 +149,16 @@ class Training:
         for done, item in enumerate(items, 1):
             yield item
             self.progress(stage, done, len(items))
+
+
+def _donors(case: Case, image: Image) -> Iterator[Donor | None]:
+    """The image's agreed nodules, cut along the readers' outlines where there are any."""
+    agreed = [label for label in image.targets if label.readers >= AGREED_READERS]
+    outlines = Outlines(case.votes, agreed) if agreed and case.votes and not case.own else None
+    for label in agreed:
+        votes = read_array(case.votes)[0] if case.own and case.votes else None
+        if outlines and (outline := outlines.of(label)):
+            box, inside = outline.on(image.scan.grid)
+            votes = np.zeros(image.scan.hu.shape, np.uint8)
+            votes[box] = inside * AGREED_READERS
+        yield Donor.lift(image, label, votes)

@@ -1,0 +1,18 @@
+"""What a user can choose about scoring. Light enough for the command line to import at once."""
+
+from enum import StrEnum
+
+AGREED_READERS = 3
+
+
+class Grouping(StrEnum):
+    SIZE = "size"
+    TEXTURE = "texture"
+    SUBTLETY = "subtlety"
+    MALIGNANCY = "malignancy"
+    THICKNESS = "thickness"
+
+
+class Matching(StrEnum):
+    LUNA16 = "luna16"
+    OUTLINE = "outline"

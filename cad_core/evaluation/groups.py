@@ -1,0 +1,68 @@
+"""Sensitivity to each kind of nodule. Every group is set against all the false marks, so they share thresholds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import binomtest
+
+from cad_core.evaluation.choices import Grouping
+from cad_core.evaluation.composite import Composite
+from cad_core.evaluation.froc import RATES, Froc, Interval
+from cad_core.labels import Label
+from cad_core.measurement.attenuation import TYPES, readers_attenuation
+from cad_core.scan import Array
+
+UNKNOWN = "not given"
+NAMES = {
+    Grouping.SIZE: ("under 5 mm", "5 to under 8 mm", "8 to under 15 mm", "15 mm or more"),
+    Grouping.TEXTURE: tuple(map(str, TYPES)),
+    Grouping.SUBTLETY: ("2 or less", "over 2, under 4", "4 or more"),
+    Grouping.MALIGNANCY: ("2.5 or less", "over 2.5, under 3.5", "3.5 or more"),
+    Grouping.THICKNESS: ("1.25 mm or less", "over 1.25 to 2.5 mm", "over 2.5 mm"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    name: str
+    scores: Array
+    froc: Froc
+    interval: Interval
+
+    def found(self, rate: float) -> int:
+        """How many of the nodules are marked at no more than `rate` false marks a scan."""
+        return int((self.scores >= self.froc.threshold(rate)).sum())
+
+    def bounds(self, rate: float) -> tuple[float, float]:
+        """The 95% interval at one of `RATES`.
+
+        Draws from a few nodules that were all found all agree, so it is never narrower than Wilson's.
+        """
+        low, high = self.interval.sensitivities[:, RATES.index(rate)].tolist()
+        wilson = binomtest(self.found(rate), self.froc.nodules).proportion_ci(method="wilson")
+        return min(low, wilson.low), max(high, wilson.high)
+
+
+def group_name(by: Grouping, label: Label, thickness_mm: float | None) -> str:
+    value = {Grouping.SIZE: label.diameter_mm, Grouping.THICKNESS: thickness_mm}.get(by, label.ratings.get(by))
+    if value is None:
+        return UNKNOWN
+    places = {
+        Grouping.SIZE: (value >= 5, value >= 8, value >= 15),
+        Grouping.SUBTLETY: (value > 2, value >= 4),
+        Grouping.MALIGNANCY: (value > 2.5, value >= 3.5),
+        Grouping.THICKNESS: (round(value, 2) > 1.25, round(value, 2) > 2.5),
+    }
+    return str(readers_attenuation(value)) if by == Grouping.TEXTURE else NAMES[by][sum(places[by])]
+
+
+def groups_of(composite: Composite, by: Grouping, *, draws: int = 1000, seed: int = 0) -> list[Group]:
+    """The groups that have a nodule, in order. There are none if no nodule has the property."""
+    names = np.array([group_name(by, label, t.case.thickness_mm) for t in composite.sought for label in t.truth])
+    groups = []
+    for name in (*NAMES[by], UNKNOWN) if (names != UNKNOWN).any() else ():
+        if (among := names == name).any():
+            scores = composite.nodule_scores[among]
+            froc = Froc(scores, composite.false_scores, len(composite.whole))
+            groups.append(Group(name, scores, froc, composite.interval(among, draws=draws, seed=seed)))
+    return groups

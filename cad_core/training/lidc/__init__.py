@@ -1,0 +1,1 @@
+"""LIDC-IDRI as it is published, turned into the layout that training and scoring read."""
