@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from app.cli import analyze, characterize, demo, detect, detector, importing, measuring, scoring, serve
+from app.cli import analyze, characterize, demo, detect, detector, importing, lobes, measuring, scoring, serve
 from app.cli.display import complain
 from cad_core.errors import InputError
 
@@ -42,6 +42,7 @@ app.command()(demo.demo)
 evaluate.command()(scoring.detection)
 evaluate.command("characterization")(measuring.evaluate_characterization)
 evaluate.command("composite")(detector.evaluate_composite)
+evaluate.command("lobes")(lobes.evaluate_lobes)
 imports.command()(importing.lidc)
 train.command("detector")(detector.train_detector)
 train.command("outline")(measuring.train_outline)

@@ -20,8 +20,9 @@ from cad_core.report.place import Side
 from cad_core.resampling import resample
 from cad_core.scan import Array, Grid, Scan
 
-__all__ = ["LEFT", "RIGHT", "Lungs", "find_lungs"]
+__all__ = ["LABELS", "LEFT", "RIGHT", "Lungs", "find_lungs"]
 
+LABELS = {Side.RIGHT: RIGHT, Side.LEFT: LEFT}
 CUT_MM2 = 300.0
 """An end slice with this much lung in it cuts the lungs off."""
 _SIDE_CUT_MM2 = 2000.0
