@@ -54,11 +54,11 @@ def test_a_name_is_never_read_as_a_formula_in_the_plot(run):
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("series.csv", "x\n", "truth.csv has no nodule in a scan that series.csv lists, so nothing can be scored."),
+        ("series.csv", "x\n", "truth.csv has no nodule in a scan that series.csv lists."),
         (
             "marks.csv",
             MARKS + "a.mhd,0,0,0,1",
-            "No seriesuid in marks.csv is listed in series.csv; the first is a.mhd.",
+            "No seriesuid in marks.csv is among the scans to score; the first is a.mhd.",
         ),
         ("marks.csv", MARKS + "a,0,0,0,nan", "marks.csv, row 2: probability 'nan' is not a number."),
         (
@@ -72,3 +72,45 @@ def test_tables_that_cannot_be_scored(run, file, content, message):
     Path(file).write_text(content)
     result = run(*ARGUMENTS, status=1)
     assert (result.stdout, result.stderr) == ("", f"{message}\n")
+
+
+@pytest.fixture
+def rated_study(small_study, tmp_path):
+    rows = "a,0,0,0,6,4,1", "a,50,0,0,6,2,3", "b,0,0,0,20,3,5", "b,90,0,0,6,3,5"
+    (tmp_path / "truth.csv").write_text(
+        "\n".join(["seriesuid,coordX,coordY,coordZ,diameter_mm,readers,texture", *rows])
+    )
+
+
+@pytest.mark.usefixtures("rated_study")
+@pytest.mark.parametrize(("readers", "counts"), [(2, "4 nodules: 3"), (3, "3 nodules: 2"), (4, "1 nodule: 1")])
+def test_nodules_of_too_few_readers_are_neither_true_nor_false(run, readers, counts):
+    output = run(*ARGUMENTS, "--readers", readers, "--draws", 40).stdout
+    assert f"{counts} found" in output
+    assert "Other marks: 0 false" in output
+
+
+@pytest.mark.usefixtures("rated_study")
+def test_each_grouping_has_a_table_and_a_plot(run):
+    output = " ".join(run(*ARGUMENTS, "--by", "texture", "--by", "size", "--plot", "curve.svg").stdout.split())
+    assert "non-solid 1 of 1 1.000 0.207 to 1.000 1.000 1.000 1.000 solid 1 of 2 0.500" in output
+    assert "15 mm or more 1 of 1" in output
+    assert "solid, n = 2: CPM 0.500" in Path("curve-texture.svg").read_text()
+    assert Path("curve-size.svg").exists()
+
+
+@pytest.mark.usefixtures("rated_study")
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        ("--by subtlety", 1, "No nodule's subtlety is known; give the table of nodules a column subtlety."),
+        ("--by thickness", 1, "give --scans, or --series a column thickness_mm."),
+        ("--readers 5", 1, "has no nodule of 5 readers or more"),
+        ("--match outline", 2, "go together"),
+        ("--match outline --outlines .", 1, "has no volume that is named after a scan, such as a.nii.gz."),
+    ],
+)
+def test_what_the_tables_cannot_answer_is_refused(run, options, status, message):
+    result = run(*ARGUMENTS, *options.split(), status=status)
+    assert message in result.stderr
+    assert not result.stdout
