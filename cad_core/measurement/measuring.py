@@ -10,10 +10,10 @@ from cad_core.measurement.classifier import Classifier
 from cad_core.measurement.density import Patch, mass_mg, mean_hu
 from cad_core.measurement.features import Features, features_of
 from cad_core.measurement.network import OutlineNetwork
-from cad_core.measurement.outlining import outline_at
+from cad_core.measurement.outlining import outlines_at
 from cad_core.measurement.size import size_of
 from cad_core.measurement.solid_part import solid_part
-from cad_core.networks import load_weights
+from cad_core.networks import folded, load_weights
 from cad_core.outline import Outline
 from cad_core.report import Mark
 from cad_core.report.measurements import Attenuation, Measurements
@@ -36,16 +36,17 @@ class Measured:
 
 @cache
 def load_models() -> Models:
-    return Models(load_weights(OutlineNetwork(), shipped("outline")), Classifier.load(shipped("attenuation")))
+    return Models(folded(load_weights(OutlineNetwork(), shipped("outline"))), Classifier.load(shipped("attenuation")))
 
 
 def measure(scan: Scan, marks: Sequence[Mark]) -> list[Measured]:
     """The nodule at each mark, in order."""
-    return [_measured(load_models(), scan, mark) for mark in marks]
+    models = load_models()
+    outlines = outlines_at(models.outline, scan, [(mark.center_mm, mark.diameter_mm) for mark in marks])
+    return [_measured(models, scan, outline) for outline in outlines]
 
 
-def _measured(models: Models, scan: Scan, mark: Mark) -> Measured:
-    outline = outline_at(models.outline, scan, mark.center_mm, mark.diameter_mm)
+def _measured(models: Models, scan: Scan, outline: Outline) -> Measured:
     size = size_of(outline)
     features = features_of(scan, outline, size)
     patch, hu = Patch.of(scan, outline), mean_hu(scan, outline)
@@ -62,6 +63,6 @@ def _measured(models: Models, scan: Scan, mark: Mark) -> Measured:
         attenuation=attenuation,
         solid_long_axis_mm=round(min(solid.long_axis_mm, size.long_axis_mm), 1) if solid else None,
         solid_mean_axis_mm=min(solid.mean_axis_mm, size.mean_axis_mm) if solid else None,
-        calcification=calcification_of(patch),
+        calcification=calcification_of(patch, attenuation),
     )
     return Measured(outline, measurements, features)

@@ -1,5 +1,7 @@
 """From one point to an outline: look, re-centre and re-scale until the nodule fits the view, then look closely."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -18,31 +20,55 @@ MAX_EXTENT_MM = 100.0
 MAX_LOOKS = 6
 REACH_MM = 3.0
 """Where the network sees no nodule, the outline is its likeliest spot within this distance of the point."""
-MIRRORS = ((), (1, 2), (0, 1), (0, 2))
-"""The axes to flip for the last look, whose answers are averaged."""
+MIRRORS = ((), (2, 3), (1, 2), (1, 3))
+"""The axes of a batch to flip for the last look, whose answers are averaged."""
+BATCH = 4
+"""Nodules that are outlined together."""
+
+Seed = tuple[ArrayLike, float | None]
+"""A point in or near a nodule, and the nodule's rough diameter if that is known."""
 
 
 def outline_at(network: OutlineNetwork, scan: Scan, point_mm: ArrayLike, diameter_mm: float | None = None) -> Outline:
     """The nodule at or near a point, as one piece on an upright grid. It is never empty."""
-    point = np.asarray(point_mm, float)
-    view = _fitting_view(network, scan, point, diameter_mm)
-    logits = _logits(network, scan, view, MIRRORS)
-    near = ndimage.binary_dilation(_piece(logits, view, point), np.ones((3, 3, 3)))
+    return outlines_at(network, scan, [(point_mm, diameter_mm)])[0]
+
+
+def outlines_at(network: OutlineNetwork, scan: Scan, seeds: Sequence[Seed]) -> list[Outline]:
+    """`outline_at` for each seed, in less time."""
+    outlines: list[Outline] = []
+    for first in range(0, len(seeds), BATCH):
+        batch = [(np.asarray(point, float), diameter or 0) for point, diameter in seeds[first : first + BATCH]]
+        points = [point for point, _ in batch]
+        views = [_view(point, max(_first_extent(scan, point), diameter)) for point, diameter in batch]
+        views = _fitted(network, scan, views, points)
+        outlines += map(_outline, _logits(network, scan, views, MIRRORS), views, points)
+    return outlines
+
+
+def _outline(logits: Array, view: Grid, point: Array) -> Outline:
+    near = ndimage.maximum_filter(_piece(logits, view, point), 3)
     fine = Grid.enclosing(view.to_mm(np.argwhere(near)), min(view.spacing[0] / 2, 1.0))
     fine_logits = resample(np.where(near, logits, logits.clip(None, -1)), view, fine, outside=-10)
     return Outline.of(_piece(fine_logits, fine, point), fine)
 
 
-def _fitting_view(network: OutlineNetwork, scan: Scan, point: Array, diameter_mm: float | None) -> Grid:
-    view = _view(point, max(_first_extent(scan, point), diameter_mm or 0))
+def _fitted(network: OutlineNetwork, scan: Scan, first_views: list[Grid], points: list[Array]) -> list[Grid]:
+    """Each view, moved and scaled until it suits the nodule that it shows."""
+    views, unsettled = list(first_views), list(range(len(points)))
     for _ in range(MAX_LOOKS):
-        voxels = np.argwhere(_piece(_logits(network, scan, view), view, point))
-        center, extent = view.to_mm(voxels.mean(0)), (np.ptp(voxels, axis=0).max() + 1) * view.spacing[0]
-        last, view = view, _view(center, extent)
-        moved = np.linalg.norm(center - last.corners_mm.mean(0)) / view.spacing[0]
-        if moved < 2 and 0.5 < view.spacing[0] / last.spacing[0] < 1.1:
+        answers = _logits(network, scan, [views[index] for index in unsettled])
+        for index, logits in list(zip(unsettled, answers, strict=True)):
+            last = views[index]
+            voxels = np.argwhere(_piece(logits, last, points[index]))
+            center, extent = last.to_mm(voxels.mean(0)), (np.ptp(voxels, axis=0).max() + 1) * last.spacing[0]
+            views[index] = view = _view(center, extent)
+            moved = np.linalg.norm(center - last.corners_mm.mean(0)) / view.spacing[0]
+            if moved < 2 and 0.5 < view.spacing[0] / last.spacing[0] < 1.1:
+                unsettled.remove(index)
+        if not unsettled:
             break
-    return view
+    return views
 
 
 def _first_extent(scan: Scan, point: Array) -> float:
@@ -58,10 +84,12 @@ def _view(center_mm: Array, extent_mm: float) -> Grid:
 
 
 @torch.inference_mode()
-def _logits(network: OutlineNetwork, scan: Scan, view: Grid, mirrors: tuple[tuple[int, ...], ...] = ((),)) -> Array:
-    hu = windowed(scan, view)
-    answers = network(as_batch([np.flip(hu, axes) for axes in mirrors])).cpu().numpy()
-    return np.mean([np.flip(answer, axes) for answer, axes in zip(answers, mirrors, strict=True)], axis=0)
+def _logits(
+    network: OutlineNetwork, scan: Scan, views: list[Grid], mirrors: tuple[tuple[int, ...], ...] = ((),)
+) -> Array:
+    hu = as_batch([windowed(scan, view) for view in views])
+    answers = network(torch.cat([hu.flip(axes) for axes in mirrors])).split(len(views))
+    return torch.stack([one.flip(axes) for one, axes in zip(answers, mirrors, strict=True)]).mean(0).cpu().numpy()
 
 
 def _piece(logits: Array, grid: Grid, point: Array) -> Array:
@@ -71,6 +99,8 @@ def _piece(logits: Array, grid: Grid, point: Array) -> Array:
         distances = np.linalg.norm(grid.to_mm(np.moveaxis(np.indices(grid.shape), 0, -1)) - point, axis=-1)
         within = distances <= distances.min() + REACH_MM
         inside = within & (logits >= logits[within].max() - 1)
-    pieces, _ = ndimage.label(inside)
+    pieces, count = ndimage.label(inside)
+    if count == 1:
+        return np.asarray(inside)
     distances = np.linalg.norm(grid.to_mm(np.argwhere(inside)) - point, axis=1)
     return np.asarray(pieces == np.bincount(pieces[inside], (1 + distances / REACH_MM) ** -4).argmax())

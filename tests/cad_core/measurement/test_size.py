@@ -1,9 +1,11 @@
+from decimal import ROUND_HALF_UP, Decimal
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cad_core.measurement.size import size_of
+from cad_core.measurement.size import Size, size_of
 from cad_core.outline import Outline
 from cad_core.scan import Grid
 from tests.cad_core.measurement.shapes import CENTER, ellipsoid, volume
@@ -34,3 +36,9 @@ def test_one_voxel_has_a_size():
     assert size.center_mm == (1, 2, 3)
     assert size.volume_mm3 == pytest.approx(0.125)
     assert 0 < size.short_axis_mm <= size.long_axis_mm <= 0.5
+
+
+@given(st.integers(1, 999), st.integers(1, 999), st.floats(-0.049, 0.049))
+def test_the_mean_axis_is_that_of_the_reported_axes_with_halves_up(long, short, rest):
+    expected = (Decimal(long + short) / 20).quantize(Decimal("0.1"), ROUND_HALF_UP)
+    assert Size((0, 0, 0), 1, long / 10 + rest, short / 10 + rest).mean_axis_mm == float(expected)
