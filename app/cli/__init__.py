@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from app.cli import analyze, characterize, demo, detect, detector, importing, lobes, measuring, scoring, serve
+from app.cli import analyze, characterize, demo, detect, detector, importing, lobes, measuring, rating, scoring, serve
 from app.cli.display import complain
 from cad_core.errors import InputError
 
@@ -47,6 +47,9 @@ imports.command()(importing.lidc)
 train.command("detector")(detector.train_detector)
 train.command("outline")(measuring.train_outline)
 train.command("attenuation")(measuring.train_attenuation)
+train.command("rating")(rating.train_rating)
+evaluate.command("rating")(rating.evaluate_rating)
+app.command()(rating.library)
 
 
 def show_version(wanted: bool) -> None:

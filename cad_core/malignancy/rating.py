@@ -1,68 +1,53 @@
-"""The malignancy score, which estimates the mean of radiologists' ratings, and its 1 to 10 rating."""
+"""The malignancy score, which estimates the mean of radiologists' ratings, with its 1 to 10 rating and its reasons."""
 
 from collections.abc import Sequence
 from functools import cache
-from math import log
 
-import numpy as np
+from scipy.special import expit
 
-from cad_core.measurement.classifier import Classifier, feature_matrix
-from cad_core.measurement.features import Features
+from cad_core.malignancy.fusion import fused_score, member_logits, see
+from cad_core.malignancy.models import Models
+from cad_core.malignancy.scales import malignancy_rating
+from cad_core.malignancy.similar import appearance_of
 from cad_core.measurement.measuring import Measured
-from cad_core.report.rating import SPICULATED_FROM, Rating, Reasons
+from cad_core.measurement.size import sphere_diameter
+from cad_core.report.rating import SPICULATED_FROM, ModelScores, Rating, RatingScale
 from cad_core.scan import Scan
-from cad_core.weights import shipped
-
-CALCIFIED_CORE_HU = (150, 270)
-"""Across this range of its windowed core's mean, a nodule goes from soft to wholly calcified."""
-_SMALL = {"log_diameter": log(5), "log_long_axis": log(5), "log_short_axis": log(5), "log_diameter_over_8": 0.0}
+from cad_core.weights import digest, shipped
 
 
 @cache
-def load_models() -> tuple[Classifier, Classifier]:
-    return Classifier.load(shipped("malignancy")), Classifier.load(shipped("reasons"))
+def load_models() -> Models:
+    appearance_digest()  # Taken now, so that it is of these weights even if the file is replaced later.
+    return Models.load(shipped("rating"))
+
+
+@cache
+def appearance_digest() -> str:
+    return digest(shipped("rating"))
+
+
+def rating_scale() -> RatingScale:
+    return load_models().scale
 
 
 def rate(scan: Scan, nodules: Sequence[Measured]) -> list[Rating]:
-    return [_rating(*load_models(), nodule.features) for nodule in nodules]
+    """One rating for each nodule, in order."""
+    return [_rating(load_models(), scan, nodule) for nodule in nodules]
 
 
-def _rating(malignancy: Classifier, signs: Classifier, features: Features) -> Rating:
-    score = malignancy_score(malignancy, features)
-    values = feature_matrix([features], signs.names)[0].clip(*signs.limits) @ signs.weights + signs.bias
-    values = np.append(values[:-1].clip(1, 5), values[-1].clip(0, 1)).round(2)
-    reasons = Reasons(**dict(zip(Reasons.model_fields, values.tolist(), strict=True)))
+def _rating(models: Models, scan: Scan, nodule: Measured) -> Rating:
+    seen = see(models.networks, scan, nodule)
+    logits = member_logits(models.way, models.outline, seen)
+    score = round(fused_score(models.fusion, logits, seen), 4)
     return Rating(
         malignancy_score=score,
         malignancy_rating=malignancy_rating(score),
-        spiculated=reasons.spiculation >= SPICULATED_FROM,
-        reasons=reasons,
+        spiculated=seen.reasons.spiculation >= SPICULATED_FROM,
+        reasons=seen.reasons,
+        model_scores=ModelScores(**{name: round(expit(value), 4) for name, value in logits.items()}),
+        benign_density=round(models.scale.benign.at(score), 3),
+        malignant_density=round(models.scale.malignant.at(score), 3),
+        appearance=appearance_of(sphere_diameter(nodule.measurements.volume_mm3), score, seen.reasons),
+        appearance_digest=appearance_digest(),
     )
-
-
-def malignancy_inputs(features: Features) -> Features:
-    """The features, with a wholly calcified nodule sized as one of 5 mm.
-
-    Size is no worry in such a nodule, but large ones are too rare for the model to learn that.
-    """
-    calcified = np.interp(features["core_hu"], CALCIFIED_CORE_HU, (0, 1))
-    return features | {name: features[name] + calcified * (small - features[name]) for name, small in _SMALL.items()}
-
-
-def malignancy_score(model: Classifier, features: Features) -> float:
-    """From 0, "highly unlikely" to every reader, to 1, "highly suspicious" to every reader."""
-    return round(float(model.shares([malignancy_inputs(features)])[0, 1]), 4)
-
-
-def malignancy_rating(score: float) -> int:
-    return min(int(score * 10) + 1, 10)
-
-
-def readers_score(malignancy: float) -> float:
-    """LIDC's 1 to 5 rating on the scale of the score."""
-    return (malignancy - 1) / 4
-
-
-def clearly_malignant(malignancy: float) -> bool | None:
-    """Which way the readers' mean rating leans, or None if it is within half a point of the middle."""
-    return malignancy > 3 if abs(malignancy - 3) >= 0.5 else None

@@ -1,6 +1,10 @@
 """How worrying a nodule looks, and why."""
 
+from statistics import NormalDist
+
 from pydantic import BaseModel, Field
+
+from cad_core.report.measurements import Attenuation
 
 SPICULATED_FROM = 2.5
 """Predictions shrink towards the mean, so this marks about as many nodules as readers rate 3 or more."""
@@ -34,8 +38,54 @@ class Reasons(BaseModel, frozen=True):
         return tuple(phrase for phrase, present in signs.items() if present)
 
 
+class ModelScores(BaseModel, frozen=True):
+    """What each model would have scored alone, 0 to 1."""
+
+    way: float = Field(description="Way's classifier")
+    network: float = Field(description="The recurrent network")
+    outline: float = Field(description="The logistic model on the learnt outline")
+
+
 class Rating(BaseModel, frozen=True):
     malignancy_score: float = Field(description="0 to 1; learnt from radiologists' opinion, not a chance of cancer")
     malignancy_rating: int = Field(description="The score in ten equal bins, 1 to 10")
     spiculated: bool = Field(description="Whether radiologists would be expected to call the margin spiculated")
     reasons: Reasons
+    model_scores: ModelScores
+    benign_density: float = Field(description="At this score, of nodules that radiologists rated benign")
+    malignant_density: float = Field(description="At this score, of nodules that radiologists rated malignant")
+    appearance: tuple[float, ...] = Field(description="Nodules that look alike have vectors that lie close together")
+    appearance_digest: str = Field(description="Of the weights behind `appearance`; only equal ones compare")
+
+
+class ClassDensity(BaseModel, frozen=True):
+    """A Gaussian fitted to the scores of one class of nodules, each scored by models that had not seen it."""
+
+    mean: float
+    sd: float
+    nodules: int
+
+    def at(self, score: float) -> float:
+        return NormalDist(self.mean, self.sd).pdf(score)
+
+
+class RatingScale(BaseModel, frozen=True):
+    """Where the scores of nodules fall that radiologists clearly rated one way or the other."""
+
+    benign: ClassDensity
+    malignant: ClassDensity
+
+
+class KnownNodule(BaseModel, frozen=True, allow_inf_nan=False):
+    """What is shown of a nodule from a library or an earlier study."""
+
+    source: str = Field(description="Where to find it")
+    long_axis_mm: float
+    attenuation: Attenuation
+    malignancy_rating: int = Field(description="Nodulant's rating, 1 to 10")
+    readers_rating: float | None = Field(default=None, description="The readers' mean, on LIDC's scale of 1 to 5")
+    diagnosis: str | None = Field(default=None, description="The patient's, which may be that of another nodule")
+
+
+class Similar(KnownNodule, frozen=True):
+    distance: float = Field(description="0 looks the same; 1 is one point on one of the readers' scales")

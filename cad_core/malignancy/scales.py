@@ -1,0 +1,22 @@
+"""The scales of LIDC's readers, and ours."""
+
+from cad_core.labels import Label
+
+
+def malignancy_rating(score: float) -> int:
+    return min(int(score * 10) + 1, 10)
+
+
+def to_share(name: str, rating: float) -> float:
+    """A rating's place on its scale, from 0 to 1. All run from 1 to 5 but `calcified`, which is a share already."""
+    return rating if name == "calcified" else (rating - 1) / 4
+
+
+def from_share(name: str, share: float) -> float:
+    return share if name == "calcified" else 1 + 4 * share
+
+
+def leaning(label: Label) -> bool | None:
+    """Whether the readers' mean rating is clearly malignant or clearly benign; None within half a point of 3."""
+    malignancy = label.ratings.get("malignancy", 3)
+    return malignancy > 3 if abs(malignancy - 3) >= 0.5 else None

@@ -1,0 +1,1 @@
+"""Training the malignancy rating, in folds of patients."""
