@@ -85,9 +85,16 @@ class Image:
     @cached_property
     def shrunk(self) -> Scan:
         """The scan with voxels of about 2 mm, from which wide patches are cheap to cut."""
-        hu = torch.from_numpy(self.scan.hu.clip(*MODEL_WINDOW_HU).astype(np.float32))
-        means, grid = pooled(hu, self.scan.grid, np.floor(SHRUNK_MM / self.scan.grid.spacing))
-        return Scan(means.round().short().numpy(), grid.affine)
+        block = np.floor(SHRUNK_MM / self.scan.grid.spacing).clip(1, self.scan.hu.shape).astype(int)
+        # A layer at a time: the C heap does not reuse what torch frees of whole scans, and would grow with each.
+        layers, grids = [], []
+        for first in range(0, len(self.scan.hu), block[0]):
+            box = (slice(first, first + block[0]), slice(None), slice(None))
+            hu = torch.from_numpy(self.scan.hu[box].clip(*MODEL_WINDOW_HU).astype(np.float32))
+            means, grid = pooled(hu, self.scan.grid[box], block)
+            layers.append(means.numpy().round().astype(np.int16))
+            grids.append(grid)
+        return Scan(np.concatenate(layers), grids[0].affine)
 
     @cached_property
     def _lung_voxels(self) -> Array:
