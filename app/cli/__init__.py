@@ -8,7 +8,20 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from app.cli import analyze, characterize, demo, detect, detector, importing, lobes, measuring, rating, scoring, serve
+from app.cli import (
+    analyze,
+    characterize,
+    demo,
+    detect,
+    detector,
+    growth,
+    importing,
+    lobes,
+    measuring,
+    rating,
+    scoring,
+    serve,
+)
 from app.cli.display import complain
 from cad_core.errors import InputError
 
@@ -45,6 +58,7 @@ evaluate.command("composite")(detector.evaluate_composite)
 evaluate.command("lobes")(lobes.evaluate_lobes)
 imports.command()(importing.lidc)
 train.command("detector")(detector.train_detector)
+train.command("growth")(growth.train_growth)
 train.command("outline")(measuring.train_outline)
 train.command("attenuation")(measuring.train_attenuation)
 train.command("rating")(rating.train_rating)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
@@ -20,34 +21,42 @@ _HALF_PATCH = 4
 _SLOPES = np.linspace(-1.5, 1.5, 9)
 """Steps across the fissure for each step along it: up to 37 degrees."""
 _MIN_VOTES = 24
+_CLEAR_VOTES = 55
+"""Over four standard deviations of noise."""
+_MIN_CLEAR_PATCHES = 5
 _LINK_MM = 23.0
 _LINK_TOLERANCE_MM = 2.5
 _MIN_PATCHES = 12
 """About 12 cm². Vessels line up by chance over less."""
+_MIN_SHEET_SHARE = 0.3
+"""Of the largest sheet."""
 
 
-def find_fissure(scan: Scan, grid: Grid, allowed: Callable[[Array], Array]) -> Array:
-    """Points (mm) on the largest sheet that lies across the grid's last axis; none if no fissure is visible.
+def find_fissure(scan: Scan, grid: Grid, departure_mm: Callable[[Array], Array]) -> Array:
+    """Points (mm) on the sheets that lie across the grid's last axis; none if no fissure is visible.
 
-    `allowed` says of points whether the fissure may pass there.
+    `departure_mm` gives each point's distance from where the fissure is expected, or infinity where it cannot be.
+    Of two clear sheets, one over the other, the nearer is taken.
     """
     votes = _ridge_votes(resample(scan.hu, scan.grid, grid, outside=AIR_HU))
     votes = _sums_along(_sums_along(votes, 0), 2)
     votes = votes.reshape(-1, *votes.shape[2:])
     best = votes.max(0)
+    peaks = (best >= _MIN_VOTES) & (best == ndimage.maximum_filter1d(best, 2 * _FLANK_STEPS + 1))
     step = np.array([_HALF_PATCH, _HALF_PATCH, 1])
-    strong = np.argwhere(best >= _MIN_VOTES)
-    barred = strong[~allowed(grid.to_mm(strong * step))]
-    best[tuple(barred.T)] = 0
-    rows, columns = np.nonzero(best.max(2) >= _MIN_VOTES)
-    if len(rows) < _MIN_PATCHES:
-        return np.empty((0, 3))
-    depths = best.argmax(2)[rows, columns]
+    merit = np.full(best.shape, -np.inf)
+    merit[peaks] = best[peaks].clip(max=_CLEAR_VOTES) - departure_mm(grid.to_mm(np.argwhere(peaks) * step))
+    rows, columns = np.nonzero(np.isfinite(merit).any(2))
+    depths = merit.argmax(2)[rows, columns]
     second, first = np.divmod(votes[:, rows, columns, depths].argmax(0), len(_SLOPES))
     patches = np.column_stack([rows, columns, depths]) * step
     slopes = _SLOPES[np.column_stack([first, second])] / SPACING_MM[:2]
-    sheet = _largest_sheet(patches * SPACING_MM, slopes)
-    return grid.to_mm(patches[sheet & (sheet.sum() >= _MIN_PATCHES)])
+    sheets = _sheets(patches * SPACING_MM, slopes)
+    is_clear = np.bincount(sheets, best[rows, columns, depths] >= _CLEAR_VOTES) >= _MIN_CLEAR_PATCHES
+    sizes = (np.bincount(sheets) * is_clear)[sheets]
+    # Noise runs in streaks along thick slices, and passes for larger sheets.
+    least = _MIN_PATCHES * max(scan.slice_mm / SPACING_MM[0], 1) ** 1.5
+    return grid.to_mm(patches[sizes >= max(least, _MIN_SHEET_SHARE * sizes.max(initial=0))])
 
 
 def _ridge_votes(hu: Array) -> Array:
@@ -80,11 +89,10 @@ def _sums_along(votes: Array, axis: int) -> Array:
     return np.moveaxis(sums, 1, axis + 1)
 
 
-def _largest_sheet(patches_mm: Array, slopes: Array) -> Array:
-    """Which patches form the largest group in which neighbours continue one another."""
+def _sheets(patches_mm: Array, slopes: Array) -> Array:
+    """The number of each patch's sheet: a group in which neighbours continue one another."""
     places, heights = patches_mm[:, :2], patches_mm[:, 2]
     # Row i holds how far each patch lies off the plane of patch i.
     off = heights - slopes @ places.T - (heights - (slopes * places).sum(1))[:, None]
     linked = (cdist(places, places) < _LINK_MM) & (np.maximum(np.abs(off), np.abs(off.T)) <= _LINK_TOLERANCE_MM)
-    _, groups = connected_components(linked, directed=False)
-    return np.asarray(groups == np.bincount(groups).argmax())
+    return np.asarray(connected_components(linked, directed=False)[1])

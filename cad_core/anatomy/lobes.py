@@ -77,8 +77,11 @@ class Fissure:
         affine = np.eye(4)
         affine[:3] = np.column_stack([self.axes.T * SPACING_MM, self.centre + low @ self.axes])
         grid = Grid(tuple(((high - low) // SPACING_MM + 1).astype(int).tolist()), affine)
-        seen = find_fissure(scan, grid, lambda points: allowed(points) & self.may_pass(points))
-        return replace(self, seen_mm=seen)
+
+        def departure_mm(points_mm: Array) -> Array:
+            return np.where(allowed(points_mm) & self.may_pass(points_mm), np.abs(self._above_usual(points_mm)), np.inf)
+
+        return replace(self, seen_mm=find_fissure(scan, grid, departure_mm))
 
     def _above_usual(self, points_mm: Array) -> Array:
         return np.asarray(self.local(points_mm)[:, 2] - self.terms(points_mm) @ self.bends - self.level_mm)

@@ -14,7 +14,7 @@ from cad_core.report.place import Lobe, Place, Side
 from cad_core.scan import Array, Point, Scan
 
 _MIN_LUNG_ML = 400.0
-_MAX_CUT_SHARE = 0.3
+_MAX_CUT_SHARE = 0.45
 """Of a face of the cube that has the lung's volume. A cut of this size takes about a twentieth of a lung."""
 
 

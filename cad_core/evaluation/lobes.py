@@ -61,7 +61,9 @@ def _read_codes(path: Path) -> tuple[Array, Grid]:
     values, fine = read_array(path)
     grid = Grid.enclosing(fine.corners_mm, VOXEL_MM)
     mapping = np.linalg.solve(fine.affine, grid.affine)
-    codes = (ndimage.affine_transform(values, mapping, output_shape=grid.shape, order=0) % 256).astype(np.uint8)
+    codes = ndimage.affine_transform(values, mapping, output_shape=grid.shape, output=np.int64, order=0).astype(
+        np.uint8
+    )
     codes *= np.isin(codes, list(CODES))
     if not codes.any():
         raise InputError(f"{path} holds no lobes; they must have the labels {min(CODES)} to {max(CODES)}.")

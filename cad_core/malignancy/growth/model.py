@@ -1,0 +1,94 @@
+"""A trained growth model, its file, and its scores for a nodule seen twice."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+from scipy.special import expit, logit
+
+from cad_core.errors import InputError
+from cad_core.malignancy.growth.change import FEATURES, changes, evidence
+from cad_core.malignancy.growth.shapes import RAYS, radii_of, refined
+from cad_core.measurement.measuring import measure
+from cad_core.report import Mark
+from cad_core.scan import Array, Point, Scan
+
+MIN_DAYS, MAX_DAYS = 60, 3650
+"""Over less time, the error of outlining swamps the rate of change."""
+_REAL, _SIMULATED = "real pairs", "simulated pairs"
+_SUREST = 0.01
+
+
+@dataclass(frozen=True)
+class GrowthScores:
+    """From 0 to 1, where 0.5 means as like the malignant training pairs as the benign ones."""
+
+    growth: float
+    """From the change of shape alone."""
+    fused: float
+    """From that and the one-scan malignancy score."""
+
+
+@dataclass(frozen=True, eq=False)
+class GrowthModel:
+    shapes: Array
+    """(shape, ray): the shape prior."""
+    benign: Array
+    malignant: Array
+    """(atom, feature): the dictionaries of change."""
+    calibration: Array
+    """The weight and bias that turn the dictionaries' evidence into the growth score."""
+    fusion: Array
+    """The weights of the evidence and of the one-scan score's log odds, and a bias."""
+
+    def score(
+        self, current: Scan, prior: Scan, center_mm: Point, prior_center_mm: Point, days: float, malignancy_score: float
+    ) -> GrowthScores | None:
+        """Score the nodule at a point of each scan; None unless they are `MIN_DAYS` to `MAX_DAYS` apart."""
+        if not MIN_DAYS <= days <= MAX_DAYS:
+            return None
+        outlines = (
+            measure(scan, [Mark(center_mm=point, score=1)])[0].outline
+            for scan, point in ((prior, prior_center_mm), (current, center_mm))
+        )
+        radii = np.array([[radii_of(outline) for outline in outlines]])
+        growth, fused = self.scores(radii, np.array([days]), np.array([malignancy_score]))[0].round(4).tolist()
+        return GrowthScores(growth, fused)
+
+    def scores(self, radii: Array, days: Array, malignancy_scores: Array) -> Array:
+        """(pair, 2): the growth and fused scores of (pair, time, ray) radii."""
+        found = evidence(changes(refined(radii, self.shapes), days), self.benign, self.malignant)
+        growth = found * self.calibration[0] + self.calibration[1]
+        fused = fusion_inputs(found, malignancy_scores) @ self.fusion[:-1] + self.fusion[-1]
+        return np.asarray(expit(np.column_stack([growth, fused])))
+
+    def save(self, path: Path, *, simulated: bool) -> None:
+        arrays = {name: np.ascontiguousarray(array, float) for name, array in asdict(self).items()}
+        path.write_bytes(save(arrays, {"growth model of": _SIMULATED if simulated else _REAL}))
+
+    @classmethod
+    def load(cls, path: Path) -> GrowthModel:
+        """The model in a file of `nodulant train growth`. One that learnt from simulated pairs is refused."""
+        if not path.is_file():
+            raise InputError(f"The growth model {path} does not exist.")
+        foreign = InputError(f"{path} is not a growth model; make one with `nodulant train growth`.")
+        try:
+            with safe_open(path, "numpy") as file:
+                source = (file.metadata() or {}).get("growth model of")
+                model = cls(*(file.get_tensor(field.name) for field in fields(cls)))
+        except SafetensorError as error:
+            raise foreign from error
+        if source == _SIMULATED:
+            raise InputError(f"{path} learnt from simulated growth, so it cannot rate patients; train on real pairs.")
+        widths = [array.shape[-1:] for array in asdict(model).values()]
+        if source != _REAL or widths != [(RAYS,), (FEATURES,), (FEATURES,), (2,), (3,)]:
+            raise foreign
+        return model
+
+
+def fusion_inputs(found: Array, malignancy_scores: Array) -> Array:
+    return np.column_stack([found, logit(malignancy_scores.clip(_SUREST, 1 - _SUREST))])
