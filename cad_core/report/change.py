@@ -28,7 +28,8 @@ class Change(BaseModel, frozen=True):
     prior_date: date
     days: int = Field(description="From the prior scan to this one")
     before: Measurements | None = Field(
-        default=None, description="The nodule in the prior scan and its coordinates, measured with today's model"
+        default=None,
+        description="The nodule in the prior scan and its coordinates, by today's model; none unless the two compare",
     )
     volume_change_mm3: float | None = None
     volume_change_percent: float | None = None

@@ -1,0 +1,80 @@
+"""One scan against one prior: register, match, measure again, and say what has changed."""
+
+from collections.abc import Sequence
+
+from cad_core.anatomy.lungs import Lungs, find_lungs
+from cad_core.detection.network.detector import Detector
+from cad_core.errors import Declined
+from cad_core.followup.growth import widening
+from cad_core.followup.matching import Matcher
+from cad_core.followup.registration import Registration, register
+from cad_core.followup.second_look import Sought
+from cad_core.followup.trend import Interval
+from cad_core.followup.visit import PriorNodule, Visit
+from cad_core.options import Options
+from cad_core.report import Lesion, Mark
+from cad_core.report.change import Change, Comparison
+from cad_core.scan import Scan
+
+_DEFAULTS = Options()
+
+
+def compare(
+    current: Visit,
+    lungs: Lungs,
+    nodules: Sequence[Lesion],
+    prior: Visit,
+    prior_nodules: Sequence[PriorNodule] | None,
+    detector: Detector,
+    options: Options = _DEFAULTS,
+) -> tuple[Comparison, tuple[Change | None, ...]]:
+    """The comparison, and each nodule's change, which is None if the prior could not be used.
+
+    `prior_nodules` are those of the prior's report. If it has none (None, not empty), the detector seeks them.
+    """
+    days = (current.date - prior.date).days
+    comparison = Comparison(study_uid=prior.study_uid, series_uid=prior.scan.uid, prior_date=prior.date, days=days)
+    try:
+        prior_lungs, registration = _registered(current, lungs, prior)
+    except Declined as error:
+        return comparison.model_copy(update={"not_compared": str(error)}), (None,) * len(nodules)
+    if prior_nodules is None:
+        earlier = _detected(prior.scan, prior_lungs, detector, options)
+    else:
+        earlier = [_reported(prior.scan, nodule) for nodule in prior_nodules]
+
+    matcher = Matcher(current.scan, prior.scan, registration, detector)
+    listed = [Sought(current.scan, nodule, nodule.outline) for nodule in nodules]
+    changes, gone = matcher.follow(listed, earlier, Interval(prior.date, days, widening(current, prior)))
+    return comparison.model_copy(update={"gone": gone}), changes
+
+
+def _registered(current: Visit, lungs: Lungs, prior: Visit) -> tuple[Lungs, Registration]:
+    if prior.date >= current.date:
+        raise Declined("The prior scan is not from an earlier day.")
+    try:
+        prior_lungs = find_lungs(prior.scan)
+    except Declined as error:
+        raise Declined("No lungs could be outlined in the prior scan.") from error
+    registration = register(current.scan, lungs, prior.scan, prior_lungs)
+    if not registration.enough:
+        raise Declined("The two scans have too little lung in common.")
+    if not registration.same_person:
+        raise Declined("The lungs' anatomy does not match, so the prior scan may be another person's.")
+    return prior_lungs, registration
+
+
+def _reported(scan: Scan, nodule: PriorNodule) -> Sought:
+    return Sought.at(
+        scan, Mark(center_mm=nodule.center_mm, score=1, diameter_mm=nodule.diameter_mm), nodule.tracking_uid
+    )
+
+
+def _detected(scan: Scan, lungs: Lungs, detector: Detector, options: Options) -> list[Sought]:
+    marks = [mark for mark in detector.detect(scan, lungs) if mark.score >= detector.threshold(options)]
+    found: list[Sought] = []
+    for mark in marks[: options.max_nodules]:
+        one = Sought.at(scan, mark)
+        if one.measurements.long_axis_mm >= options.min_diameter_mm and not any(map(one.overlaps, found)):
+            found.append(one)
+    return found

@@ -1,0 +1,109 @@
+"""Seeking a nodule of one scan in another, where no report names it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cad_core.anatomy.morphology import IN_PLANE, shrunk
+from cad_core.detection.network.detector import Detector
+from cad_core.followup.closeup import CloseUp
+from cad_core.measurement.measuring import measure
+from cad_core.options import OperatingPoint, Options
+from cad_core.outline import Outline
+from cad_core.report import Mark
+from cad_core.report.measurements import Measurements
+from cad_core.scan import AIR_HU, Array, Grid, Scan, as_point
+
+SLICES_TO_SHOW = 1.5
+"""A nodule that is fewer slices wide than this can be lost in them."""
+_CONTEXT_MM = 20.0
+_FILLED, _PARTLY_FILLED, _CLOUDED, _DOT = 0.6, 0.35, 0.3, 0.07
+_SENSITIVE = Options(operating_point=OperatingPoint.SENSITIVE)
+
+
+class Unseen(Enum):
+    """Why a nodule was not found. Only the first says that it is not there."""
+
+    ABSENT = auto()
+    NOT_COVERED = auto()
+    NOT_ALIGNED = auto()
+    HIDDEN = auto()
+    FAINT = auto()
+    TOO_THICK = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Sought:
+    """A nodule, and the scan that it is known in."""
+
+    scan: Scan
+    measurements: Measurements
+    outline: Outline
+    tracking_uid: str | None = None
+
+    @classmethod
+    def at(cls, scan: Scan, mark: Mark, tracking_uid: str | None = None) -> "Sought":
+        (measured,) = measure(scan, [mark])
+        return cls(scan, measured.measurements, measured.outline, tracking_uid)
+
+    @property
+    def center_mm(self) -> Array:
+        return np.array(self.measurements.center_mm)
+
+    @property
+    def size_mm(self) -> float:
+        return self.measurements.mean_axis_mm
+
+    def overlaps(self, other: "Sought") -> bool:
+        """Whether either holds the other's centre. Both are in the same scan."""
+        width = max(self.measurements.short_axis_mm, other.measurements.short_axis_mm)
+        return bool(np.linalg.norm(self.center_mm - other.center_mm) < width / 2)
+
+
+def reach_mm(diameter_mm: ArrayLike, other_mm: ArrayLike) -> Array:
+    """How far apart two sightings of one nodule may lie after registration. Nodules grow lopsidedly."""
+    return np.asarray(3.5 + 0.35 * np.maximum(diameter_mm, other_mm))
+
+
+def shows(scan: Scan, center_mm: ArrayLike, diameter_mm: float) -> bool:
+    """Whether all of a ball lies within the scan's field of view, on slices that have images."""
+    corners = Grid.cube(center_mm, 2, diameter_mm).corners_mm
+    if not scan.grid.contains(corners).all():
+        return False
+    box = scan.grid.box_around(corners)
+    if any(box[0].start <= number < box[0].stop for number in scan.missing_slices):
+        return False
+    return bool(shrunk(scan.hu[box] <= AIR_HU, 2, IN_PLANE).mean() < 0.15)
+
+
+def second_look(sought: Sought, scan: Scan, place_mm: Array, detector: Detector, *, aligned: bool) -> Mark | Unseen:
+    """Ask the detector at its lowest threshold, then the image. `aligned`: the registration holds at that place."""
+    center, size = sought.center_mm, sought.size_mm
+    if not shows(scan, place_mm, 1.0):
+        return Unseen.NOT_COVERED
+    if mark := _weak_mark(scan, place_mm, size, detector):
+        return mark
+    if not shows(scan, place_mm, size):
+        return Unseen.NOT_COVERED
+    if not aligned:
+        return Unseen.NOT_ALIGNED
+    view = CloseUp.of(sought.scan, sought.outline, scan, place_mm - center, by_surroundings=True)
+    if view.clouded > _CLOUDED:
+        return Unseen.HIDDEN
+    if view.filled > _FILLED:
+        return Mark(center_mm=as_point(center + view.shift_mm), score=0, diameter_mm=size)
+    if view.filled > _PARTLY_FILLED or view.dot > _DOT:
+        return Unseen.FAINT
+    return Unseen.TOO_THICK if size < SLICES_TO_SHOW * scan.slice_mm else Unseen.ABSENT
+
+
+def _weak_mark(scan: Scan, place_mm: Array, size_mm: float, detector: Detector) -> Mark | None:
+    box = scan.grid.box_around(Grid.cube(place_mm, 2, size_mm + 2 * _CONTEXT_MM).corners_mm)
+    piece = Scan(scan.hu[box], scan.grid[box].affine, thickness_mm=scan.thickness_mm)
+    for mark in detector.detect(piece, None):
+        near = np.linalg.norm(mark.center_mm - place_mm) <= reach_mm(size_mm, mark.diameter_mm or 0)
+        if near and mark.score >= detector.threshold(_SENSITIVE):
+            return mark
+    return None
