@@ -17,10 +17,8 @@ def is_volume(path: Path) -> bool:
 
 
 def read_dicom(path: Path) -> Source:
-    from app.logs import silence_dicom_libraries
     from dicom_io.reading import read_folder
 
-    silence_dicom_libraries()
     return read_folder(path)
 
 

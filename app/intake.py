@@ -31,7 +31,7 @@ class Intake:
         """What this association has carried, by study."""
         self._last_carried: dict[int, float] = {}
 
-    def store(self, content: bytes) -> None:
+    def store(self, content: bytes, caller: str) -> None:
         if self._files.full:
             raise OSError(errno.ENOSPC, "Less disk space is left than min_free_mb")
         content_digest = digest(content)
@@ -40,9 +40,13 @@ class Intake:
             if header.own_result:
                 return
             self._files.keep(staged, self._files.path(header.study_uid, content_digest))
+        if issuer := self._settings.issuers.get(caller):
+            header = header.model_copy(update={"patient_id_issuer": issuer})
         now = time.time()
         with self._database.write() as session:
             study = _study(session, header.study_uid, now)
+            if header.frames and header.patient_id and study.patient is None:
+                study.patient, study.taken_on = digest(header.patient_id), header.study_date
             changed = _index(session, study, header, content_digest)
             if changed and header.frames and study.reported_patient not in (None, digest(header.patient_id)):
                 _dispute(study)

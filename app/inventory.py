@@ -12,6 +12,7 @@ from app.outcome import Outcome
 from app.readiness import Candidate
 from app.tables import Analysis, Instance, Study
 from cad_core.errors import Declined
+from cad_core.report import Report
 from dicom_io.headers import Header
 from dicom_io.selection import Choice, Profile, choose_series, named_elsewhere, preferred
 from dicom_io.stack import Stack
@@ -56,6 +57,11 @@ class Inventory:
         ranked = [Series(headers[stack.series_uid], stack) for stack in choice.stacks]
         ranked += [Series(headers[uid], None) for uid in choice.declined]
         return cls(choice, {digest(" ".join(h.path.name for h in series.headers)): series for series in ranked})
+
+    def fingerprint_of(self, report: Report) -> str | None:
+        """That of the series which the report is on, as it stands now."""
+        usable = {series.uid: fingerprint for fingerprint, series in self.series.items() if series.stack}
+        return usable.get(report.series_uid)
 
     def candidates(self, study: Study, session: Session) -> list[Candidate]:
         """In order of rank, except that a preferred series which was reported at full width stays first."""

@@ -9,7 +9,8 @@ import numpy as np
 from pydicom import Dataset, dcmread
 
 from app.outcome import Outcome
-from cad_core.errors import Declined
+from app.visits import visit_of
+from cad_core.errors import Declined, InputError
 from cad_core.options import Options
 from cad_core.report import Report
 from cad_core.scan import Scan
@@ -49,6 +50,18 @@ def analyse(fingerprint: str, stack: Stack, options: Options) -> Outcome:
         return Outcome.declined(refusal)
     _decoded[fingerprint] = source
     return Outcome(report=report, chest=True, slices=_checksums(source.scan))
+
+
+def follow(
+    fingerprint: str, stack: Stack, report: Report, prior_stack: Stack, prior_report: Report, options: Options
+) -> Report:
+    from cad_core import pipeline
+
+    source = _decoded[fingerprint] = take_source(fingerprint, stack)
+    current, prior = visit_of(source), visit_of(decode(prior_stack))
+    if current is None or prior is None:
+        raise InputError("A study date is missing.")
+    return pipeline.follow(report, current, prior, prior_report, options)
 
 
 def take_source(fingerprint: str, stack: Stack) -> Source:

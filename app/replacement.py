@@ -40,14 +40,15 @@ def _lung_slices_changed(new: Outcome, current: Outcome) -> bool:
 
 
 def carry_on(report: Report, earlier: Sequence[Report]) -> tuple[Report, tuple[int, ...]]:
-    """The report with the numbers that its nodules had in `earlier` ones, and the numbers that are withdrawn.
+    """The report with the numbers and UIDs that its nodules had in `earlier` ones, and the withdrawn numbers.
 
     A number never passes to another nodule.
     """
     known = {nodule.number: nodule for old in earlier for nodule in old.nodules}
     kept = _match(report.nodules, list(known.values()))
     unused = itertools.count(1 + max(known, default=0))
-    nodules = [n.model_copy(update={"number": kept.get(n.number) or next(unused)}) for n in report.nodules]
+    names = {new: known[old].model_dump(include={"number", "tracking_uid"}) for new, old in kept.items()}
+    nodules = [n.model_copy(update=names.get(n.number) or {"number": next(unused)}) for n in report.nodules]
     nodules.sort(key=lambda nodule: nodule.number)
     return report.model_copy(update={"nodules": tuple(nodules)}), tuple(sorted(known.keys() - kept.values()))
 

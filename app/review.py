@@ -7,13 +7,15 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from app import jobs
+from app.completion import advised_anew, complete
 from app.database import Database
 from app.delivery import explain_delivery, show_delivery
 from app.files import Files
 from app.inventory import Inventory, Series
 from app.outcome import Outcome
+from app.priors import held_priors
 from app.readiness import Analyse, Candidate, Conclude, Silence, Wait, decide
-from app.replacement import replaces
+from app.replacement import carry_on, replaces
 from app.revisions import draft_revision, publish
 from app.settings import Settings
 from app.tables import UNSETTLED, Analysis, Revision, Status, Study
@@ -23,6 +25,7 @@ from dicom_io.selection import named_elsewhere
 log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 3
+PRIOR_POLL_S = 1.0
 
 
 class Reviewer:
@@ -41,14 +44,11 @@ class Reviewer:
                 return None
             inventory = self._inventory(study, session)
             candidates = inventory.candidates(study, session)
-        now = time.time()
-        match decide(candidates, self._silence(study, now), self._settings.patience):
+        match decide(candidates, self._silence(study, time.time()), self._settings.patience):
             case Analyse(candidate):
                 return candidate.fingerprint
-            case Wait(seconds, reason):
-                with self._database.write() as session:
-                    if latest := _unchanged(study, session):
-                        latest.status, latest.reason, latest.due_at = Status.RECEIVING, reason, now + seconds
+            case Wait() as wait:
+                self._wait(study, wait)
             case Conclude(candidate):
                 return self._conclude(study, inventory, candidates, candidate)
         return None
@@ -83,18 +83,24 @@ class Reviewer:
     def _conclude(
         self, study: Study, inventory: Inventory, candidates: list[Candidate], chosen: Candidate
     ) -> str | None:
-        outcome, series = chosen.outcome, inventory.series[chosen.fingerprint]
+        outcome = chosen.outcome
         assert outcome is not None
+        revision = None
         try:
-            revision = self._draft(study, series, chosen.fingerprint, outcome)
+            match self._next_results(study, inventory, chosen.fingerprint, outcome):
+                case Wait() as wait:
+                    self._wait(study, wait)
+                    return None
+                case fingerprint, results:
+                    series = inventory.series[fingerprint]
+                    revision = self._draft(study, series, fingerprint, results)
         except Stopping:
             return None
         except JobFailed as failure:
-            revision = None
             if outcome.report is not None:  # Results that cannot be written are a failure like any other.
                 self._record(study.id, chosen.fingerprint, Outcome.failure(failure, chest=True))
                 return chosen.fingerprint
-            log.error("Study #%d gets no NOT ANALYSED picture: %s.", study.id, failure)
+            log.error("Study #%d gets no new results: %s.", study.id, failure)
         with self._database.write() as session:
             if latest := _unchanged(study, session):
                 if revision:
@@ -106,15 +112,38 @@ class Reviewer:
             self._files.path(study.uid, result.digest).unlink()
         return None
 
-    def _draft(self, study: Study, series: Series, fingerprint: str, outcome: Outcome) -> Revision | None:
-        """The next revision with its files written, if the study deserves one."""
+    def _next_results(
+        self, study: Study, inventory: Inventory, fingerprint: str, outcome: Outcome
+    ) -> tuple[str, Outcome] | Wait | None:
+        """The series and the content of the next revision, if the study deserves one."""
+        settings, stack = self._settings, inventory.series[fingerprint].stack
         current, edited = (study.current.outcome, bool(study.current.author)) if study.current else (None, False)
-        if not replaces(outcome, current, preferred_mm=self._settings.preferred_slice_mm, edited=edited):
+        if not replaces(outcome, current, preferred_mm=settings.preferred_slice_mm, edited=edited):
+            advised = advised_anew(current.report, study) if current and current.report else None
+            if current and advised and (reported := inventory.fingerprint_of(advised)):
+                return reported, current.model_copy(update={"report": advised})
             return None
+        if outcome.report is None or stack is None:
+            return fingerprint, outcome
+        with self._database.read() as session:
+            priors = held_priors(study, stack.header, session, self._files, settings.profile)
+        if priors.awaited and time.time() < study.last_received_at + settings.prior_wait_s:
+            return Wait(PRIOR_POLL_S, "Waiting for an earlier study of this patient.")
+        earlier = [old for revision in study.revisions if (old := revision.outcome.report)]
+        report, withdrawn = carry_on(outcome.report, earlier)
+        report = complete(report, study, fingerprint, stack, priors, settings, self._worker)
+        return fingerprint, outcome.model_copy(update={"report": report, "withdrawn": withdrawn})
+
+    def _draft(self, study: Study, series: Series, fingerprint: str, outcome: Outcome) -> Revision:
         try:
             return draft_revision(study, series, fingerprint, outcome, self._worker, self._files)
         except WorkerDied:
             return draft_revision(study, series, fingerprint, outcome, self._worker, self._files)
+
+    def _wait(self, study: Study, wait: Wait) -> None:
+        with self._database.write() as session:
+            if latest := _unchanged(study, session):
+                latest.status, latest.reason, latest.due_at = Status.RECEIVING, wait.reason, time.time() + wait.seconds
 
     def _record(self, study_id: int, fingerprint: str, outcome: Outcome) -> None:
         with self._database.write() as session:

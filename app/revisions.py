@@ -9,7 +9,6 @@ from app.delivery import cancel_deliveries
 from app.files import Files, digest
 from app.inventory import Series
 from app.outcome import Outcome
-from app.replacement import carry_on
 from app.tables import Delivery, DeliveryState, Result, Revision, Study
 from app.worker import Worker
 from dicom_io.sender import Peer
@@ -23,9 +22,7 @@ def draft_revision(
     """A revision whose objects are on disk, but which is not yet part of the study."""
     number = len(study.revisions) + 1
     if outcome.report and series.stack:
-        earlier = [report for old in study.revisions if (report := old.outcome.report)]
-        report, withdrawn = carry_on(outcome.report, earlier)
-        outcome = outcome.model_copy(update={"report": report, "withdrawn": withdrawn})
+        report, withdrawn = outcome.report, outcome.withdrawn
         old_results = study.current.results if study.current else []
         old_sr = next((files.path(study.uid, old.digest) for old in old_results if old.modality == "SR"), None)
         objects = worker.run(jobs.write_results, fingerprint, series.stack, report, number, withdrawn, old_sr)

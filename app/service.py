@@ -39,12 +39,12 @@ def run(settings: Settings) -> None:
         files = stack.enter_context(closing(Files(settings.data_dir, settings.min_free_mb)))
         database = stack.enter_context(closing(Database(settings.data_dir / "nodulant.sqlite")))
         token = settings.token.get_secret_value() if settings.token else files.token()
-        server = _http_server(settings, create_api(database, files, token))
+        clock = Clock()
+        server = _http_server(settings, create_api(database, files, clock, token))
         with _binding("HTTP", settings.http_host, settings.http_port):
             family = socket.AF_INET6 if ":" in settings.http_host else socket.AF_INET
             http = stack.enter_context(socket.create_server((settings.http_host, settings.http_port), family=family))
 
-        clock = Clock()
         with _binding("DICOM", settings.dicom_host, settings.dicom_port):
             listener = Listener(
                 (settings.dicom_host, settings.dicom_port),

@@ -21,6 +21,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
+from app.clinical import ContextRules
 from app.readiness import Patience
 from cad_core.errors import InputError
 from cad_core.options import Options
@@ -44,10 +45,11 @@ def _items(value: Any) -> Any:
 Port = Annotated[int, Field(ge=0, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=86400)]
 Destination = Annotated[Peer, PlainValidator(lambda value: Peer.parse(str(value)))]
+Phrases = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_items)]
 AllowedCaller = Annotated[Caller, PlainValidator(lambda value: Caller.parse(str(value)))]
 
 
-class Settings(BaseSettings, Options, Profile):
+class Settings(BaseSettings, Options, Profile, ContextRules):
     """docs/service.md describes each one."""
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid", frozen=True)
@@ -73,6 +75,12 @@ class Settings(BaseSettings, Options, Profile):
     short_silence_s: Seconds = 2
     long_silence_s: Seconds = 60
     broken_silence_s: Seconds = 600
+
+    prior_wait_s: Seconds = 90
+    issuers: dict[str, str] = {}
+    oncology_procedures: Phrases = ()
+    screening_procedures: Phrases = ()
+    incidental_procedures: Phrases = ()
 
     detector: DirectoryPath | None = None
     analysis_timeout_s: Seconds = 600

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import date
 from enum import StrEnum
 from typing import Any
 
@@ -73,6 +74,11 @@ class Study(Base):
     """Series whose last association has not been released."""
     changes: Mapped[int] = mapped_column(default=0)
     """Counts what senders did, so that a decision is committed only if the study has not moved on."""
+    patient: Mapped[str | None] = mapped_column(String(64), index=True)
+    """A digest of the patient ID of its first CT image."""
+    taken_on: Mapped[date | None]
+    clinical: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
+    """The fields of `Clinical` that people have given."""
     reported_patient: Mapped[str | None] = mapped_column(String(64))
     """A digest of the patient ID that its reports carry."""
     disputed: Mapped[bool] = mapped_column(default=False)
@@ -83,6 +89,8 @@ class Study(Base):
     revisions: Mapped[list[Revision]] = relationship(
         back_populates="study", order_by="Revision.number", cascade="all, delete-orphan", passive_deletes=True
     )
+
+    findings: Mapped[list[Finding]] = relationship(cascade="all, delete-orphan", passive_deletes=True)
 
     @property
     def current(self) -> Revision | None:
@@ -145,6 +153,19 @@ class Revision(Base):
     @property
     def deliveries(self) -> list[Delivery]:
         return [delivery for result in self.results for delivery in result.deliveries]
+
+
+class Finding(Base):
+    """A nodule of a study's current report, so that it can be found by its tracking UID or by its looks."""
+
+    __tablename__ = "findings"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    study_id: Mapped[int] = _belongs_to("studies", index=True)
+    tracking_uid: Mapped[str] = mapped_column(String(64), index=True)
+    models: Mapped[str] = mapped_column(String(64))
+    """Looks can be compared only if the same weights gave them."""
+    entry: Mapped[dict[str, Any]]
 
 
 class Result(Base):

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from skimage.measure import find_contours
 
-from cad_core.report import Nodule, Report
+from cad_core.report import Nodule, Report, sentences
 from cad_core.resampling import resample
 from cad_core.scan import AIR_HU, Array, Grid, Scan
 
@@ -84,13 +84,18 @@ def _tile(scan: Scan, nodule: Nodule, place: str | None) -> Image.Image:
     draw.line((10, PANEL - 10, 10 + 10 * PANEL / field_mm, PANEL - 10), WHITE, width=3)
     _label(close_up, (10, PANEL - 15), "10 mm", "ls")
 
-    where = [f"{nodule.side} lung"] if nodule.side else []
-    title = ", ".join([f"{nodule.name}: {nodule.attenuation}", *where, place or f"z = {center[2]:.1f} mm"])
+    title = [f"{nodule.name}: {nodule.attenuation}", sentences.where(nodule), place or f"z = {center[2]:.1f} mm"]
     figures = (
         f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f} mm, {nodule.volume_mm3:,.0f} mm³, "
         f"mean {nodule.mean_hu:.0f} HU, rating {nodule.malignancy_rating} of 10"
     )
-    return stacked([_padded([overview, close_up]), paragraphs([(title, 18, colour), (figures, 17, WHITE)], TILE_WIDTH)])
+    caption = [
+        (", ".join(filter(None, title)), 18, colour),
+        (figures, 17, WHITE),
+        *((change, 17, WHITE) for change in sentences.changes(nodule)),
+        (" ".join([*sentences.looks(nodule), *sentences.reasons(nodule), *sentences.guidance(nodule)]), 15, GREY),
+    ]
+    return stacked([_padded([overview, close_up]), paragraphs(caption, TILE_WIDTH)])
 
 
 def _widest_point(scan: Scan, nodule: Nodule) -> Array:

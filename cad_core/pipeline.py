@@ -1,13 +1,20 @@
-"""The analysis from end to end: lungs, marks, outlines, measurements, ratings."""
+"""The analysis from end to end: lungs, marks, outlines, measurements, ratings; then priors.
+
+`cad_core.guidelines.advise` comes last, and needs only the report.
+"""
 
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from cad_core import limits, weights
-from cad_core.anatomy.lungs import find_lungs
+from cad_core.anatomy.lungs import Lungs, find_lungs
 from cad_core.characterization import characterize
 from cad_core.detection.network.detector import Detector
+from cad_core.followup.carrying import with_comparison
+from cad_core.followup.comparison import compare
+from cad_core.followup.visit import PriorNodule, Visit
 from cad_core.malignancy import rating
 from cad_core.measurement import measuring
 from cad_core.options import Options
@@ -17,24 +24,36 @@ from cad_core.shortlist import shortlist
 
 DEFAULTS = Options()
 
+_lungs: WeakKeyDictionary[Scan, Lungs] = WeakKeyDictionary()
+"""Those of the analysed scans that are still in memory, so that `follow` need not find them again."""
+
 
 def analyze(scan: Scan, options: Options = DEFAULTS) -> Report:
     """Find, measure and rate the nodules of a chest CT. Raises `Declined` for a scan that cannot be analysed."""
-    lungs = find_lungs(scan)
+    lungs = _lungs[scan] = find_lungs(scan)
     limits.refuse_unfit(scan, lungs.coverage, options)
     detector = load_detector(options.detector)
     threshold = detector.threshold(options)
     marks = [mark for mark in detector.detect(scan, lungs) if mark.score >= threshold]
-    nodules, capped = shortlist(marks, lambda some: characterize(scan, some, lungs), options)
+    nodules, capped = shortlist(marks, lambda some: characterize(scan, some, lungs), options, scan.uid)
     return Report(
         series_uid=scan.uid,
         nodules=nodules,
         warnings=limits.stated(scan, lungs.coverage, options, capped=capped),
+        capped=capped,
         coverage=lungs.coverage,
         slice_mm=scan.slice_mm,
         software_version=version("nodulant"),
         models=weights.digests(options.detector),
     )
+
+
+def follow(report: Report, current: Visit, prior: Visit, prior_report: Report, options: Options = DEFAULTS) -> Report:
+    """The report, with each nodule set against one more earlier scan. Give the latest prior first."""
+    lungs = _lungs.get(current.scan) or find_lungs(current.scan)
+    known = [PriorNodule(old.tracking_uid, old.center_mm, old.mean_axis_mm) for old in prior_report.nodules]
+    detector = load_detector(options.detector)
+    return with_comparison(report, *compare(current, lungs, report.nodules, prior, known, detector, options))
 
 
 def candidates(scan: Scan, *, crop: bool = False, detector: Path | None = None) -> list[Mark]:

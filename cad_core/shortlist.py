@@ -1,5 +1,6 @@
 """Which marks become the report's nodules."""
 
+import uuid
 from collections.abc import Callable, Sequence
 
 from cad_core.options import Options
@@ -8,7 +9,7 @@ from cad_core.scan import Point
 
 
 def shortlist(
-    marks: Sequence[Mark], characterize: Callable[[Sequence[Mark]], list[Lesion]], options: Options
+    marks: Sequence[Mark], characterize: Callable[[Sequence[Mark]], list[Lesion]], options: Options, scan_uid: str = ""
 ) -> tuple[tuple[Nodule, ...], bool]:
     """The nodules, numbered in the marks' order, and whether the cap left any out.
 
@@ -26,8 +27,16 @@ def shortlist(
             parts = [*same, (lesion, mark.score)]
             merged = max((part for part, _ in parts), key=lambda part: part.volume_mm3), parts[0][1]
             kept = sorted([*(pair for pair in kept if pair not in same), merged], key=lambda pair: -pair[1])
-    nodules = (Nodule(**dict(lesion), number=number, score=score) for number, (lesion, score) in enumerate(kept, 1))
+    nodules = (
+        Nodule(**dict(lesion), number=number, score=score, tracking_uid=_uid(scan_uid, lesion))
+        for number, (lesion, score) in enumerate(kept, 1)
+    )
     return tuple(nodules)[: options.max_nodules], len(kept) > options.max_nodules
+
+
+def _uid(scan_uid: str, lesion: Lesion) -> str:
+    """The same whenever this scan is analysed with these models."""
+    return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, ascii((scan_uid, lesion.center_mm, lesion.volume_mm3))).int}"
 
 
 def _holds(lesion: Lesion, point_mm: Point) -> bool:

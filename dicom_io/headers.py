@@ -17,6 +17,8 @@ MAX_UID_LENGTH = 64
 MAX_FRAMES = 10_000
 LOSSY_SYNTAXES = {uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless}
 MAYBE_LOSSY_SYNTAXES = {uid.JPEG2000, uid.HTJ2K}
+PROCEDURE_NAMES = ("ProtocolName", "RequestedProcedureDescription")
+PROCEDURE_CODES = ("ProcedureCodeSequence", "RequestedProcedureCodeSequence")
 YEARS_PER_UNIT = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
 
 
@@ -59,6 +61,8 @@ class Header(BaseModel, frozen=True):
     age_years: float | None = None
     study_date: date | None = None
     study_description: str = ""
+    procedure: tuple[str, ...] = ()
+    """The names and codes of the protocol and of the procedures that were asked for and done."""
     accession_number: str = ""
     series_number: int | None = None
     series_description: str = ""
@@ -70,6 +74,7 @@ class Header(BaseModel, frozen=True):
     bits_stored: int = 0
     monochrome: bool = True
     lossy: bool = False
+    contrast: bool = False
     frames: tuple[Frame, ...] = ()
     """Empty unless the object is a CT image."""
 
@@ -112,6 +117,7 @@ def _parse(dataset: Dataset, path: Path) -> Header:
         age_years=_age(plain(dataset, "PatientAge"), birth_date, study_date),
         study_date=study_date,
         study_description=text(dataset, "StudyDescription"),
+        procedure=_procedure(dataset),
         accession_number=text(dataset, "AccessionNumber"),
         series_number=integer(dataset, "SeriesNumber"),
         series_description=text(dataset, "SeriesDescription"),
@@ -123,6 +129,7 @@ def _parse(dataset: Dataset, path: Path) -> Header:
         bits_stored=dataset.get("BitsStored") or 0,
         monochrome=plain(dataset, "PhotometricInterpretation").upper().startswith("MONOCHROME"),
         lossy=syntax in LOSSY_SYNTAXES or (syntax in MAYBE_LOSSY_SYNTAXES if lossy is None else lossy == 1),
+        contrast=_contrast(dataset),
         frames=_frames(dataset) if modality == "CT" and "Rows" in dataset else (),
     )
 
@@ -132,6 +139,19 @@ def _uid(dataset: Dataset, keyword: str) -> str:
     if not re.fullmatch(rf"[!-\[\]-~]{{1,{MAX_UID_LENGTH}}}", value):
         raise InputError(f"The object's {keyword} is missing, or is not {MAX_UID_LENGTH} plain characters or fewer.")
     return value
+
+
+def _procedure(dataset: Dataset) -> tuple[str, ...]:
+    holders = [dataset, *(dataset.get("RequestAttributesSequence") or ())]
+    names = [text(holder, keyword) for holder in holders for keyword in PROCEDURE_NAMES]
+    codes = [code for holder in holders for keyword in PROCEDURE_CODES for code in holder.get(keyword) or ()]
+    names += [text(code, keyword) for code in codes for keyword in ("CodeValue", "CodeMeaning")]
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _contrast(dataset: Dataset) -> bool:
+    agent = text(dataset, "ContrastBolusAgent").upper()
+    return agent not in ("", "NONE", "NO") or bool(dataset.get("ContrastBolusAgentSequence"))
 
 
 def _age(stated: str, birth_date: date | None, study_date: date | None) -> float | None:

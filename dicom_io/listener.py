@@ -41,8 +41,8 @@ _LOSSLESS = {
 class Receiver(Protocol):
     """Takes the objects of one association."""
 
-    def store(self, content: bytes) -> None:
-        """Keep a DICOM file, returning only once it would survive a power cut.
+    def store(self, content: bytes, caller: str) -> None:
+        """Keep a DICOM file from the AE title `caller`, returning only once it would survive a power cut.
 
         Raises InputError for an object that can never be kept. Any other error asks the sender to try later.
         """
@@ -184,7 +184,7 @@ class _Link:
     def store(self, event: evt.Event) -> int:
         self._unanswered_bytes = 0
         try:
-            self._receiver.store(event.encoded_dataset())
+            self._receiver.store(event.encoded_dataset(), event.assoc.requestor.ae_title.strip())
         except InputError as error:
             log.warning("Refused an object from %s: %s", self._address, error)
             return CANNOT_UNDERSTAND

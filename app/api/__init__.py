@@ -9,14 +9,15 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
-from app.api import studies
+from app.api import clinical, studies
 from app.api.schemas import Health
+from app.clock import Clock
 from app.database import Database
 from app.files import Files
 from cad_core.report import DISCLAIMER
 
 
-def create_api(database: Database, files: Files, token: str) -> FastAPI:
+def create_api(database: Database, files: Files, clock: Clock, token: str) -> FastAPI:
     # The token is typed into /docs, so that page runs only script that is installed here and calls no other host.
     api = FastAPIOffline(
         title="Nodulant",
@@ -25,9 +26,10 @@ def create_api(database: Database, files: Files, token: str) -> FastAPI:
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    api.state.database, api.state.files = database, files
+    api.state.database, api.state.files, api.state.clock = database, files, clock
     # The dependency only describes the scheme. The middleware enforces it, for unknown paths and methods too.
-    api.include_router(studies.router, prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])
+    for part in (studies, clinical):
+        api.include_router(part.router, prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])
 
     @api.middleware("http")
     async def require_token(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from pydicom.uid import UID
 
 from app.tables import DeliveryState, Result, Revision, Status, Study
-from cad_core.report import Findings, Nodule
+from cad_core.report import Nodule, Reading
 
 
 def _time(seconds: float) -> datetime:
@@ -111,10 +111,8 @@ class StudyDetail(StudySummary):
     revisions: list[RevisionView] = Field(description="Oldest first")
 
 
-class NoduleView(Findings, frozen=True):
-    number: int = Field(description="From 1; stays the same across revisions")
+class NoduleView(Reading, frozen=True):
     name: str
-    score: float = Field(description="The detector's confidence, 0 to 1")
 
     @classmethod
     def of(cls, nodule: Nodule) -> Self:

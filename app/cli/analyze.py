@@ -1,19 +1,30 @@
 """`nodulant analyze`."""
 
+from collections.abc import Mapping
+from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from app.cli.parameters import Input, OutFolder, option
+from cad_core.clinical import Clinical, Context, LungRads, Sex, Sign
 from cad_core.options import OperatingPoint, Options
 
+Model = TypeVar("Model", bound=BaseModel)
+
 DEFAULT = Options()
+MAX_PRIORS = 2
+
+fact = partial(option, of=Clinical, panel="Advice")
+earlier = partial(typer.Option, rich_help_panel="Earlier scans")
+day = partial(earlier, formats=["%Y-%m-%d", "%Y%m%d"], metavar="YYYY-MM-DD")
 
 
 def analyze(
-    context: typer.Context,
+    invocation: typer.Context,
     path: Input,
     out: OutFolder,
     operating_point: Annotated[OperatingPoint, option("operating_point")] = DEFAULT.operating_point,
@@ -22,14 +33,50 @@ def analyze(
     max_nodules: Annotated[int, option("max_nodules")] = DEFAULT.max_nodules,
     max_slice_mm: Annotated[float, option("max_slice_mm")] = DEFAULT.max_slice_mm,
     detector: Annotated[Path | None, option("detector")] = DEFAULT.detector,
+    prior: Annotated[
+        list[Path] | None,
+        earlier(metavar="INPUT", readable=False, help="An earlier scan of the patient: the latest, and the earliest."),
+    ] = None,
+    date: Annotated[datetime | None, day(help="The day of INPUT, which a volume file does not hold.")] = None,
+    prior_date: Annotated[list[datetime] | None, day(help="The day of each --prior, in their order.")] = None,
+    context: Annotated[Context | None, fact("context")] = None,
+    age_years: Annotated[float | None, fact("age_years", "--age", "--age-years")] = None,
+    sex: Annotated[Sex | None, fact("sex")] = None,
+    family_history: Annotated[bool | None, fact("family_history", "--family-history/--no-family-history")] = None,
+    emphysema: Annotated[bool | None, fact("emphysema", "--emphysema/--no-emphysema")] = None,
+    high_risk: Annotated[bool | None, fact("high_risk", "--high-risk/--low-risk")] = None,
+    immunosuppressed: Annotated[bool | None, fact("immunosuppressed", "--immunosuppressed/--immunocompetent")] = None,
+    likely_infection: Annotated[bool, fact("likely_infection", "--likely-infection")] = False,
+    other_significant_finding: Annotated[bool, fact("other_significant_finding", "--modifier-s")] = False,
+    other_category: Annotated[LungRads | None, fact("other_category")] = None,
+    sign: Annotated[
+        list[str] | None,
+        typer.Option(metavar="N:SIGN", help=f"Of nodule N: {', '.join(Sign)}.", rich_help_panel="Advice"),
+    ] = None,
 ) -> None:
-    """Find, measure and rate the nodules in one chest CT."""
-    try:
-        options = Options(**{name: value for name, value in context.params.items() if name in Options.model_fields})
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise typer.BadParameter(first["msg"], param_hint=f"--{first['loc'][0]}".replace("_", "-")) from error
+    """Find, measure and rate the nodules in one chest CT, compare them with earlier scans, and give advice."""
+    priors, days = prior or [], [when.date() for when in prior_date or ()]
+    if len(priors) > MAX_PRIORS:
+        raise typer.BadParameter("give at most two, the latest and the earliest", param_hint="--prior")
+    if days and len(days) != len(priors):
+        raise typer.BadParameter("give one for each --prior", param_hint="--prior-date")
+    pairs = [text.partition(":")[::2] for text in sign or ()]
+    signs = {number: sorted({word for other, word in pairs if other == number}) for number, _ in pairs}
+    options, facts = _checked(Options, invocation.params), _checked(Clinical, invocation.params | {"signs": signs})
 
+    from app.cli.examined import Dated
     from app.cli.study import analyze_study
 
-    analyze_study(path, out, options)
+    dated = [Dated(one, days[index] if days else None) for index, one in enumerate(priors)]
+    analyze_study(Dated(path, date.date() if date else None), out, options, dated, facts.model_dump(exclude_unset=True))
+
+
+def _checked(model: type[Model], flags: Mapping[str, Any]) -> Model:
+    try:
+        return model(
+            **{name: value for name, value in flags.items() if name in model.model_fields and value is not None}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        flag = f"--{first['loc'][0]}".replace("_", "-").replace("--signs", "--sign")
+        raise typer.BadParameter(first["msg"], param_hint=flag) from error

@@ -64,11 +64,20 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 
 def nodule_table(nodules: Sequence[Nodule]) -> Table:
-    headers = ("No.", "Side", "Type", "Axes\nmm", "Volume\nmm3", "Rating\n1-10", "Score", "Centre\nLPS mm")
+    headers = (
+        "No.",
+        "Lobe\n(est.)",
+        "Type",
+        "Axes\nmm",
+        "Volume\nmm3",
+        "Rating\n1-10",
+        "Score",
+        "Centre\nLPS mm",
+    )
     rows = (
         (
             str(nodule.number),
-            nodule.side or "",
+            " ".join(filter(None, (nodule.side, nodule.estimated_lobe))),
             nodule.attenuation,
             f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f}",
             f"{nodule.volume_mm3:.0f}",

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic import BaseModel
 
 from cad_core.options import Options
 
@@ -15,6 +16,6 @@ Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help=INPUT_HEL
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
 
 
-def option(field: str) -> Any:
-    """The flag for a field of `Options`, with that field's description as its help."""
-    return typer.Option(help=f"{Options.model_fields[field].description}.")
+def option(field: str, *names: str, of: type[BaseModel] = Options, panel: str | None = None) -> Any:
+    """The flag for a model's field, with that field's description as its help."""
+    return typer.Option(*names, help=f"{of.model_fields[field].description}.", rich_help_panel=panel)

@@ -16,14 +16,23 @@ from cad_core.anatomy.lungs import Lungs, find_lungs
 from cad_core.characterization import characterize
 from cad_core.errors import InputError, NotAChest
 from cad_core.labels import POSITION, position
-from cad_core.report import Findings, Lesion, Mark
+from cad_core.report import Lesion, Mark
+from cad_core.report.measurements import Measurements
+from cad_core.report.place import Place
+from cad_core.report.rating import Reasons
 from cad_core.scan import Array, Grid, Point, Scan
 from cad_core.tables import Row, read_table, write_table
 from cad_core.volume_file import write_nifti
 
 TABLE = "nodules.csv"
-MEASURES = tuple(name for name in Findings.model_fields if name != "center_mm")
-COLUMNS = (*POSITION, "outline", *MEASURES, "centerX", "centerY", "centerZ", "problem")
+MEASURES = (
+    *(name for name in Measurements.model_fields if name != "center_mm"),
+    "malignancy_score",
+    "malignancy_rating",
+    "spiculated",
+    *Place.model_fields,
+)
+COLUMNS = (*POSITION, "outline", *MEASURES, *Reasons.model_fields, "centerX", "centerY", "centerZ", "problem")
 CHEST_MM = (200, 130)
 """A field of view narrower or shallower than this cannot show both lungs, so it cannot tell left from right."""
 
@@ -43,7 +52,8 @@ class Request:
         given: list[str | float | None] = [self.row["seriesuid"], *self.point]
         if self.lesion is None:
             return [*given, *[None] * (len(COLUMNS) - len(given) - 1), self.problem]
-        values = [self.number, *(getattr(self.lesion, name) for name in MEASURES), *self.lesion.center_mm]
+        measures = [getattr(self.lesion, name) for name in MEASURES]
+        values = [self.number, *measures, *dict(self.lesion.reasons).values(), *self.lesion.center_mm]
         return [*given, *(round(value, 4) if isinstance(value, float) else value for value in values), None]
 
 

@@ -1,16 +1,23 @@
 """The work of `nodulant analyze`: from one input to a folder of results."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from app.cli.display import counted, nodule_table, progress, say, stdout, warn
+from app.cli.examined import Dated, compared, examine
 from app.cli.outputs import output_folder
-from app.inputs import is_volume, read_dicom
-from cad_core import pipeline
+from app.clinical import ContextRules, amended, refuse_strays, stated_in
+from app.inputs import is_volume
+from cad_core.clinical import Clinical
 from cad_core.errors import Declined, NotAChest
+from cad_core.guidelines import advise
 from cad_core.options import Options
 from cad_core.pictures import AMBER, TILE_WIDTH, WHITE, marked_slices, paragraphs
-from cad_core.report import Report
-from cad_core.volume_file import read_volume
+from cad_core.report import Report, sentences
+
+Facts = Mapping[str, Any]
+"""Fields of `Clinical`, which win over the header."""
 
 REPORT, PICTURE = "report.json", "marked-slices.png"
 OBJECTS = {"SR": "nodulant-sr.dcm", "SEG": "nodulant-seg.dcm", "OT": "nodulant-summary.dcm"}
@@ -19,34 +26,36 @@ NOTICE_OBJECT, NOTICE_PICTURE = "not-analysed.dcm", "not-analysed.png"
 NAMES = (REPORT, PICTURE, *OBJECTS.values(), NOTICE_OBJECT, NOTICE_PICTURE)
 
 
-def analyze_study(path: Path, out: Path, options: Options) -> None:
+def analyze_study(given: Dated, out: Path, options: Options, priors: Sequence[Dated], facts: Facts) -> None:
     outcome: Report | Declined
-    with output_folder(out, NAMES, [path]) as scratch:
+    with output_folder(out, NAMES, [one.path for one in (given, *priors)]) as scratch:
         try:
-            outcome = _write_results(path, scratch, options)
+            outcome = _write_results(given, scratch, options, priors, facts)
         except Declined as refusal:
             outcome = refusal
             if not isinstance(refusal, NotAChest):
-                _write_notice(path, scratch, str(refusal))
+                _write_notice(given.path, scratch, str(refusal))
     if isinstance(outcome, Declined):
         raise Declined(f"NOT ANALYSED: {outcome}") from outcome
     _show(outcome)
     say(f"Wrote {', '.join(name for name in NAMES if (out / name).exists())} to {out}.")
 
 
-def _write_results(path: Path, folder: Path, options: Options) -> Report:
-    with progress("Reading") as bar:
-        source = None if is_volume(path) else read_dicom(path)
-        scan = source.scan if source else read_volume(path)
-        bar.update(description="Analysing")
-        report = pipeline.analyze(scan, options)
+def _write_results(given: Dated, folder: Path, options: Options, priors: Sequence[Dated], facts: Facts) -> Report:
+    with progress("Analysing") as bar:
+        current = examine(given, options)
+        bar.update(description="Comparing")
+        report = compared(current, priors, options)
+        stated = stated_in(current.source.stack.header, ContextRules()) if current.source else Clinical()
+        report = advise(report, amended(stated, facts))
+        refuse_strays(report.advice.clinical, report)
         bar.update(description="Writing")
-        if source:
+        if current.source:
             from dicom_io.results import result_objects
 
-            for dataset in result_objects(report, source):
+            for dataset in result_objects(report, current.source):
                 dataset.save_as(folder / OBJECTS[dataset.Modality], enforce_file_format=True)
-        marked_slices(scan, report).save(folder / PICTURE)
+        marked_slices(current.scan, report).save(folder / PICTURE)
         (folder / REPORT).write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
     return report
 
@@ -75,6 +84,11 @@ def _show(report: Report) -> None:
         say("\nThe rating was learnt from radiologists' opinion; it is not a chance of cancer.")
     else:
         say("No nodules found.")
+    for nodule in report.nodules:
+        if said := [*sentences.changes(nodule), *sentences.guidance(nodule)]:
+            say(" ".join([f"{nodule.name}:", *said]))
+    for sentence in (*sentences.comparisons(report), *sentences.recommendations(report)):
+        say(sentence)
     for warning in report.warnings:
         warn(warning)
     say(report.disclaimer)

@@ -3,6 +3,8 @@
 from pydantic import BaseModel, Field
 
 from cad_core.outline import Outline
+from cad_core.report.advice import Advice, NoduleAdvice
+from cad_core.report.change import Change, Comparison
 from cad_core.report.measurements import Measurements
 from cad_core.report.place import Place
 from cad_core.report.rating import Rating
@@ -31,11 +33,18 @@ class Lesion(Findings, frozen=True):
     outline: Outline
 
 
-class Nodule(Lesion, frozen=True):
-    """A lesion that the detector found and the report names."""
+class Reading(Findings, frozen=True):
+    """All that a report says of one nodule, but its outline."""
 
     number: int = Field(description="From 1; stays the same across revisions of a report")
+    tracking_uid: str = Field(description="Stays the same across revisions, and from one scan to the next")
     score: float = Field(description="The detector's confidence, 0 to 1")
+    changes: tuple[Change, ...] = Field(default=(), description="One for each prior that was compared, latest first")
+    advice: NoduleAdvice = NoduleAdvice()
+
+
+class Nodule(Reading, Lesion, frozen=True):
+    """A lesion that the detector found and the report names."""
 
     @property
     def name(self) -> str:
@@ -61,8 +70,17 @@ class Report(BaseModel, frozen=True):
     series_uid: str
     nodules: tuple[Nodule, ...]
     warnings: tuple[str, ...] = Field(description="Limits of this analysis, each a sentence")
+    capped: bool = Field(default=False, description="More nodules were marked than are listed")
+    comparisons: tuple[Comparison, ...] = Field(default=(), description="The prior scans, latest first")
+    priors_unknown: str | None = Field(default=None, description="Why an earlier scan may have gone unused")
+    advice: Advice = Advice()
     coverage: Coverage
     slice_mm: float
     software_version: str
     models: dict[str, str] = Field(description="Each model's name and the digest of its weights")
     disclaimer: str = DISCLAIMER
+
+    def not_compared(self, why: str) -> "Report":
+        """The report, with a sentence on an earlier scan that could not be tried."""
+        unknown = " ".join(filter(None, (self.priors_unknown, why)))
+        return self.model_copy(update={"priors_unknown": unknown, "warnings": (*self.warnings, why)})

@@ -3,8 +3,9 @@
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
+from cad_core.clinical import LungRads
 from cad_core.report.measurements import Attenuation
-from cad_core.report.place import Side
+from cad_core.report.place import Lobe, Side
 
 PRIVATE_SCHEME = "99NODULANT"
 
@@ -14,16 +15,40 @@ CT = Code("25045-6", "LN", "CT unspecified body region")
 QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 TEXTURE = Code("C41144", "NCIt", "Texture")
 MALIGNANCY_RATING = Code("MALIGNANCY", PRIVATE_SCHEME, "Malignancy rating")
+MEAN_AXIS = Code("MEANAXIS", PRIVATE_SCHEME, "Mean of long and short axes")
+SOLID_AXIS = Code("SOLIDAXIS", PRIVATE_SCHEME, "Long axis of solid part")
+PLEURA_DISTANCE = Code("PLEURA", PRIVATE_SCHEME, "Distance to pleura")
+VOLUME_CHANGE = Code("VOLUMECHANGE", PRIVATE_SCHEME, "Volume change since latest prior")
+DOUBLING_TIME = Code("DOUBLING", PRIVATE_SCHEME, "Volume doubling time")
+BROCK_MODEL = Code("BROCK", PRIVATE_SCHEME, "Brock full model with spiculation")
+CALCIFICATION = Code("CALCIFICATION", PRIVATE_SCHEME, "Calcification")
+TREND = Code("TREND", PRIVATE_SCHEME, "Change since latest prior")
+LUNG_RADS = Code("RID50134", "RADLEX", "Lung-RADS assessment")
 
 MILLIMETRE = Code("mm", "UCUM", "millimeter")
 CUBIC_MILLIMETRE = Code("mm3", "UCUM", "cubic millimeter")
 HOUNSFIELD_UNIT = Code("[hnsf'U]", "UCUM", "Hounsfield unit")
+MILLIGRAM = Code("mg", "UCUM", "milligram")
+DAY = Code("d", "UCUM", "day")
 PERCENT = Code("%", "UCUM", "Percent")
 ONE_TO_TEN = Code("{1:10}", "UCUM", "range: 1:10")
 
 SIDES = {Side.LEFT: codes.SCT.Left, Side.RIGHT: codes.SCT.Right}
+LOBES = {
+    Lobe.UPPER: codes.SCT.UpperLobeOfLung,
+    Lobe.MIDDLE: codes.SCT.MiddleLobeOfRightLung,
+    Lobe.LOWER: codes.SCT.LowerLobeOfLung,
+}
+CATEGORIES = {
+    category: Code(f"RID{number}", "RADLEX", f"Lung-RADS {category}") for number, category in enumerate(LungRads, 50135)
+}
 ATTENUATIONS = {
     Attenuation.SOLID: Code("RID50151", "RADLEX", "solid pulmonary nodule"),
     Attenuation.PART_SOLID: Code("RID50152", "RADLEX", "part-solid pulmonary nodule"),
     Attenuation.NON_SOLID: Code("RID50153", "RADLEX", "non-solid pulmonary nodule"),
 }
+
+
+def term(value: str) -> Code:
+    """A private code for one of our own words."""
+    return Code(value.upper(), PRIVATE_SCHEME, value.capitalize())

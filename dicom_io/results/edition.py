@@ -11,7 +11,7 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 from pydicom.uid import UID, CTImageStorage, generate_uid
 
-from cad_core.report import Nodule, Report
+from cad_core.report import Report
 from dicom_io.file_meta import with_file_meta
 from dicom_io.headers import MANUFACTURER
 from dicom_io.results.identity import identity_of
@@ -57,10 +57,6 @@ class Edition:
         if self.withdrawn:
             notes.append(f"Earlier marks withdrawn: {', '.join(f'nodule {n}' for n in self.withdrawn)}.")
         return notes
-
-    def tracking_uid(self, nodule: Nodule) -> UID:
-        """Like the nodule's number, it lasts through the revisions."""
-        return derived_uid(self.identity.StudyInstanceUID, "nodule", nodule.number)
 
     def stand_in(self, series_uid: str, sop_instance_uid: str, sop_class_uid: str = CTImageStorage) -> Dataset:
         """An image of this study, without a patient."""

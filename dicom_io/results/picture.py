@@ -8,7 +8,7 @@ from PIL import Image
 from pydicom import Dataset
 
 from cad_core.pictures import AMBER, GREY, TILE_WIDTH, WHITE, Paragraph, marked_slices, paragraphs, stacked
-from cad_core.report import DISCLAIMER, Report
+from cad_core.report import DISCLAIMER, Report, sentences
 from dicom_io.attributes import plain, text
 from dicom_io.headers import MANUFACTURER
 from dicom_io.reading import Source
@@ -29,6 +29,7 @@ def summary_picture(report: Report, marked: Sequence[Sections], source: Source, 
         *((note, 17, AMBER) for note in edition.notes),
         *[("Limits of this analysis:", 17, WHITE)] * bool(report.warnings),
         *((f"• {warning}", 17, AMBER) for warning in report.warnings),
+        *((line, 17, WHITE) for line in (*sentences.comparisons(report), *sentences.recommendations(report))),
     ]
     foot = [*[(RATING_NOTE, 14, GREY)] * bool(marked), (f"Version {VERSION}. {report.disclaimer}", 14, GREY)]
     picture = stacked([paragraphs(head, slices.width), slices, paragraphs(foot, slices.width)])

@@ -32,7 +32,7 @@ def segmentation(report: Report, marked: Sequence[Sections], source: Source, edi
         source_images=[_classic_image(uid, item, source, edition) for uid, item in stand_ins.items()],
         pixel_array=labels,
         segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
-        segment_descriptions=[_segment(n, part.nodule, report, edition) for n, part in enumerate(marked, 1)],
+        segment_descriptions=[_segment(n, part.nodule, report) for n, part in enumerate(marked, 1)],
         content_label="NODULES",
         content_description=report.disclaimer,
         **edition.new_series(2, "outlines"),
@@ -43,7 +43,7 @@ def segmentation(report: Report, marked: Sequence[Sections], source: Source, edi
     return edition.finish(seg, report)
 
 
-def _segment(number: int, nodule: Nodule, report: Report, edition: Edition) -> hd.seg.SegmentDescription:
+def _segment(number: int, nodule: Nodule, report: Report) -> hd.seg.SegmentDescription:
     return hd.seg.SegmentDescription(
         segment_number=number,
         segment_label=nodule.name,
@@ -54,7 +54,7 @@ def _segment(number: int, nodule: Nodule, report: Report, edition: Edition) -> h
             MANUFACTURER, codes.DCM.ArtificialIntelligence, report.software_version
         ),
         tracking_id=nodule.name,
-        tracking_uid=edition.tracking_uid(nodule),
+        tracking_uid=nodule.tracking_uid,
         anatomic_regions=[LUNG],
         display_color=hd.color.CIELabColor.from_rgb(*colour_of(nodule)),
     )

@@ -1,78 +1,14 @@
-"""Intake, review and delivery together, on real files and tables, with the analysis stood in for."""
+"""One study's way through intake, review and delivery."""
 
-import time
 from contextlib import closing
-from io import BytesIO
 
 import pytest
-from sqlalchemy import update
 
-from app import jobs
-from app.api.schemas import StudySummary
-from app.clock import Clock
-from app.database import Database
-from app.delivery import Courier
-from app.demo.pacs import SmallPacs
-from app.files import Files
-from app.intake import Intake
 from app.outcome import Outcome
-from app.review import Reviewer
-from app.settings import Settings
-from app.tables import Study
 from app.worker import JobFailed
-from dicom_io.sender import Peer
 from tests.app.builders import NOT_A_CHEST, analysed
-from tests.app.orthanc import free_ports
+from tests.app.site import Site
 from tests.dicom_io.series import changed, enhanced, images
-
-
-class Site:
-    """One study's way through the service. It is its own worker, and each analysis ends as `outcome` says."""
-
-    closed = False
-
-    def __init__(self, folder):
-        (self.port,) = free_ports(1)
-        self.peer = Peer("PACS", "127.0.0.1", self.port)
-        self.parts = Settings(send_to=[self.peer]), Database(folder / "db"), Files(folder / "data")
-        self.database, self.reviewer, self.outcome = self.parts[1], Reviewer(*self.parts, self), analysed
-
-    def close(self):
-        for part in self.parts[1:]:
-            part.close()
-
-    def run(self, job, *args):
-        return self.outcome(series_uid=args[1].series_uid) if job is jobs.analyse else job(*args)
-
-    def push(self, series):
-        intake = Intake(*self.parts, Clock())
-        for image in series:
-            image.save_as(file := BytesIO())
-            intake.store(file.getvalue())
-        intake.released()
-
-    def after(self, silence_s):
-        then = time.time() - silence_s
-        with self.database.write() as session:
-            session.execute(update(Study).values(last_received_at=then, links_active_at=then, due_at=then))
-        while fingerprint := self.reviewer.advance(1):
-            self.reviewer.analyse(1, fingerprint)
-        return self.study
-
-    @property
-    def study(self):
-        with self.database.read() as session:
-            return StudySummary.of(session.get_one(Study, 1))
-
-    def try_to_deliver(self):
-        courier = Courier(*self.parts)
-        courier.resume()
-        courier.deliver(str(self.peer))
-
-    def delivered(self):
-        with closing(SmallPacs(self.port)) as pacs:
-            self.try_to_deliver()
-        return [dataset.SeriesDescription.removeprefix("Nodulant ") for dataset in pacs.objects]
 
 
 @pytest.fixture

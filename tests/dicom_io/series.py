@@ -148,6 +148,7 @@ def nodule(number=1, center=BALL, radius=BALL_MM, **findings):
         "malignancy_score": 0.65,
         "malignancy_rating": 7,
         "score": 0.914,
+        "tracking_uid": f"2.25.{number}",
         "outline": Outline.of(np.linalg.norm(points(grid) - center, axis=-1) < radius, grid),
     }
     return Nodule(number=number, **FINDINGS | values | findings)

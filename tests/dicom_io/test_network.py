@@ -25,7 +25,7 @@ def images(count=1, size=8):
 class Shelf(list):
     error = None
 
-    def store(self, content):
+    def store(self, content, caller):
         if self.error:
             raise self.error
         self.append(dcmread(BytesIO(content)))

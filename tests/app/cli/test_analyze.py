@@ -11,6 +11,7 @@ from PIL import Image
 
 from app.cli import app
 from cad_core.options import Options
+from cad_core.phantom import PhantomNodule, chest_phantom
 from cad_core.scan import Scan
 from cad_core.volume_file import write_nifti
 from dicom_io.ct import ct_slices
@@ -99,3 +100,29 @@ def test_an_unusable_input_gets_one_sentence(run, name):
 def test_every_option_has_a_flag():
     flags = {parameter.name for parameter in typer.main.get_command(app).commands["analyze"].params}
     assert flags >= Options.model_fields.keys()
+
+
+def test_priors_and_clinical_facts(run):
+    for name, mm in (("then", 7), ("now", 11)):
+        scan = chest_phantom(slice_mm=2, pixel_mm=1.2, nodules=[PhantomNodule((92, 40, -35), mm)])
+        write_nifti(Path(f"{name}.nii"), scan.hu, scan.grid)
+    dates = ("--date", "2026-03-01", "--prior", "then.nii", "--prior-date", "20250301")
+    facts = ("--context", "screening", "--age", 70, "--sex", "male", "--no-emphysema", "--sign", "1:suspicious")
+    result = run("analyze", "now.nii", "--out", "out", *dates, *facts)
+    for words in ("Grown since 2025-03-01", "category 4X", "The Brock risk needs: family history."):
+        assert words in result.stdout
+    assert json.loads(Path("out/report.json").read_text())["nodules"][0]["changes"][0]["days"] == 365
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--age", -1),
+        ("--sign", "1:pretty"),
+        ("--sign", "suspicious"),
+        ("--prior-date", "2020-01-01"),
+        ("--prior", "a") * 3,
+    ],
+)
+def test_wrong_facts_are_wrong_usage(run, flags):
+    assert flags[0] in run("analyze", "any", "--out", "out", *flags, status=2).stderr

@@ -6,10 +6,13 @@ import pytest
 from pydicom.sr.codedict import codes
 from skimage.measure import grid_points_in_poly
 
+from cad_core.clinical import Clinical
+from cad_core.guidelines import advise
 from cad_core.report import DISCLAIMER
 from dicom_io.headers import read_header
 from dicom_io.reading import read_folder
 from dicom_io.results import not_analysed_object, result_objects
+from tests.cad_core.guidelines.cases import KNOWN, size, was
 from tests.dicom_io.series import (
     BALL,
     BALL_HU,
@@ -104,7 +107,7 @@ def test_the_objects_say_what_the_report_says(results, tmp_path, program):
         assert [(group.tracking_identifier, group.tracking_uid) for group in groups] == tracking
     assert [group.referenced_segment.referenced_segment_numbers for group in volumetric] == [[1], [2]]
     values = [(m.value, m.unit.value) for group in (planar[0], volumetric[0]) for m in group.get_measurements()]
-    assert values == [(8.4, "mm"), (6.3, "mm"), (7, "{1:10}"), (310.3, "mm3"), (-32, "[hnsf'U]"), (91, "%")]
+    assert values[:6] == [(8.4, "mm"), (6.3, "mm"), (7, "{1:10}"), (310.3, "mm3"), (-32, "[hnsf'U]"), (91, "%")]
     assert planar[0].finding_sites[0].laterality == codes.SCT.Left
     assert planar[0].get_qualitative_evaluations()[0].value.value == "RID50152"
     assert (sr.CompletionFlag, sr.VerificationFlag) == ("COMPLETE", "UNVERIFIED")
@@ -117,6 +120,30 @@ def test_the_objects_say_what_the_report_says(results, tmp_path, program):
         assert sum(DISCLAIMER in e.value for e in dataset.iterall() if isinstance(e.value, str)) == 1
         assert read_header(tmp_path / f"{dataset.SOPInstanceUID}.dcm").own_result
     subprocess.run([program("dsrdump"), "+Pc", sr.filename], check=True, capture_output=True)
+
+
+def test_change_and_advice_are_in_the_sr_and_the_picture(results):
+    change = was(200, size(5), "grown").model_copy(
+        update={"volume_change_mm3": 245, "volume_change_percent": 376, "uncertainty_mm3": 60, "doubling_days": 88.8}
+    )
+    grown = nodule(changes=(change,), estimated_lobe="upper", **size(8.4, center_mm=tuple(BALL)))
+    advised = advise(report(grown), Clinical(context="screening", **KNOWN))
+    sr, _, picture = results(images(), advised)
+    content = hd.sr.srread(sr.filename).content
+    (planar,), (volumetric,) = (
+        content.get_planar_roi_measurement_groups(),
+        content.get_volumetric_roi_measurement_groups(),
+    )
+    numbers = {measurement.name.value: measurement.value for measurement in volumetric.get_measurements()}
+    assert (numbers["VOLUMECHANGE"], numbers["DOUBLING"], numbers["MEANAXIS"]) == (376, 88.8, 8.4)
+    assert numbers["111047"] == round(100 * advised.nodules[0].advice.brock_risk, 1)
+    assert [quality.value.value for quality in planar.get_qualitative_evaluations()][2:] == ["GROWN", "RID50140"]
+    assert planar.finding_sites[0].value == codes.SCT.UpperLobeOfLung
+    said = " ".join(element.value for element in sr.iterall() if element.keyword == "TextValue")
+    assert "left upper lobe (estimated)" in said
+    assert "Grown since 2025-11-13: +245 ± 60 mm³ (+376%), doubling in 89 days." in said
+    for text in (said, picture.ImageComments):
+        assert "Suggested by Lung-RADS v2022, category 4B" in text
 
 
 @pytest.mark.parametrize("cut", [False, True])

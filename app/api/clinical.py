@@ -1,0 +1,46 @@
+"""The clinical facts that people give for a study, and the advice that follows from them."""
+
+import time
+
+from fastapi import APIRouter, HTTPException, Request
+
+from app.api.schemas import Problem
+from app.api.studies import NOT_ANALYSED, TheReport, TheStudy
+from app.clinical import refuse_strays
+from app.completion import advised_anew
+from app.tables import UNSETTLED, Status, Study
+from cad_core.clinical import Clinical
+from cad_core.errors import InputError
+from cad_core.report.advice import Advice
+
+router = APIRouter(prefix="/studies", tags=["advice"], responses={401: {"model": Problem}, 404: {"model": Problem}})
+
+
+@router.get("/{uid}/advice", responses=NOT_ANALYSED)
+def get_advice(report: TheReport) -> Advice:
+    """What each guideline suggests, and the facts that it rests on. Each nodule has its own advice besides."""
+    return report.advice
+
+
+@router.patch("/{uid}/clinical", responses={409: {"model": Problem, "description": "The study will get no report"}})
+def amend_clinical(given: Clinical, found: TheStudy, request: Request) -> Advice | None:
+    """Set the fields that are given, and answer with the new advice; null if the study is not yet analysed.
+
+    If anything has changed, the study is `queued` until a revision with that advice has been made.
+    """
+    with request.app.state.database.write() as session:
+        study = session.get_one(Study, found.id, with_for_update=True)
+        report = study.current.outcome.report if study.current else None
+        if study.disputed or (report is None and study.status not in UNSETTLED):
+            raise HTTPException(409, f"The study gets no advice. {study.reason}")
+        try:
+            refuse_strays(given, report)
+        except InputError as error:
+            raise HTTPException(422, str(error)) from error
+        study.clinical = study.clinical | given.model_dump(mode="json", exclude_unset=True)
+        advised = report and advised_anew(report, study)
+        if advised or study.status in UNSETTLED:
+            study.changes += 1
+            study.status, study.due_at = Status.QUEUED, time.time()
+    request.app.state.clock.wake_by(time.time())
+    return report and (advised or report).advice

@@ -1,0 +1,66 @@
+"""An input of `nodulant analyze` with its report, and the comparison of one with others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from app.folder_study import analyse_folder
+from app.inputs import is_volume
+from app.visits import visit_of
+from cad_core import pipeline
+from cad_core.errors import Declined
+from cad_core.followup.visit import Visit
+from cad_core.options import Options
+from cad_core.report import Report
+from cad_core.scan import Scan
+from cad_core.volume_file import read_volume
+from dicom_io.reading import Source
+from dicom_io.same_person import doubt_about
+
+
+@dataclass(frozen=True)
+class Dated:
+    path: Path
+    day: date | None = None
+    """In place of the header's."""
+
+
+@dataclass(frozen=True)
+class Examined:
+    report: Report
+    scan: Scan
+    source: Source | None
+    """None for a volume file."""
+    visit: Visit | None
+    """None without a date."""
+
+
+def examine(given: Dated, options: Options) -> Examined:
+    if is_volume(given.path):
+        scan = read_volume(given.path)
+        return Examined(pipeline.analyze(scan, options), scan, None, given.day and Visit(scan, scan.uid, given.day))
+    report, source = analyse_folder(given.path, options)
+    return Examined(report, source.scan, source, visit_of(source, given.day))
+
+
+def compared(current: Examined, priors: Sequence[Dated], options: Options) -> Report:
+    """Volume files name no patient, so for them the user's word and the anatomy decide who it is."""
+    report, usable = current.report, []
+    for given in priors:
+        try:
+            prior = examine(given, options)
+        except Declined as refusal:
+            report = report.not_compared(f"A prior was not compared, since it could not be analysed. {refusal}")
+            continue
+        headers = [one.source.stack.header for one in (current, prior) if one.source]
+        if len(headers) == 2 and (doubt := doubt_about(*headers)):
+            report = report.not_compared(f"A prior was not compared. {doubt}")
+        elif current.visit and prior.visit:
+            usable.append((current.visit, prior.visit, prior.report))
+        else:
+            flag = "--prior-date" if current.visit else "--date"
+            report = report.not_compared(f"A prior was not compared, since a date is missing; give it with {flag}.")
+    for visit, earlier, its_report in sorted(usable, key=lambda pair: pair[1].date, reverse=True):
+        report = pipeline.follow(report, visit, earlier, its_report, options)
+    return report

@@ -1,0 +1,32 @@
+"""What a report gains from beyond its own images: earlier scans, and the clinical facts for its advice."""
+
+from app import jobs
+from app.clinical import amended, stated_in
+from app.priors import Priors
+from app.settings import Settings
+from app.tables import Study
+from app.worker import JobFailed, Worker
+from cad_core.guidelines import advise
+from cad_core.report import Report
+from dicom_io.stack import Stack
+
+
+def complete(
+    report: Report, study: Study, fingerprint: str, stack: Stack, priors: Priors, settings: Settings, worker: Worker
+) -> Report:
+    """A comparison that breaks down costs the report only that comparison."""
+    for prior in priors.chosen:
+        try:
+            report = worker.run(jobs.follow, fingerprint, stack, report, prior.stack, prior.report, settings.options)
+        except JobFailed as failure:
+            when = prior.stack.header.study_date
+            report = report.not_compared(f"The comparison with the scan of {when} failed: {failure}.")
+    if priors.unknown:
+        report = report.not_compared(priors.unknown)
+    return advise(report, amended(stated_in(stack.header, settings), study.clinical))
+
+
+def advised_anew(report: Report, study: Study) -> Report | None:
+    """The report under the facts that people have given since it was made, if there are any."""
+    clinical = amended(report.advice.clinical, study.clinical)
+    return None if clinical == report.advice.clinical else advise(report, clinical)

@@ -1,0 +1,82 @@
+"""Which earlier studies a report is set against."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, selectinload
+
+from app.files import Files
+from app.inventory import Inventory
+from app.tables import UNSETTLED, Instance, Study
+from cad_core.report import Report
+from dicom_io.headers import Header
+from dicom_io.same_person import doubt_about, namesake
+from dicom_io.selection import Profile
+from dicom_io.stack import Stack
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Prior:
+    stack: Stack
+    report: Report
+
+
+@dataclass(frozen=True)
+class Priors:
+    chosen: Sequence[Prior] = ()
+    unknown: str | None = None
+    """A sentence: why there may be an earlier scan besides."""
+    awaited: bool = False
+    """An earlier study is still on its way to a report."""
+
+
+def latest_and_earliest(newest_first: Sequence[T]) -> list[T]:
+    return [*newest_first[:1], *newest_first[1:][-1:]]
+
+
+def held_priors(study: Study, header: Header, session: Session, files: Files, profile: Profile) -> Priors:
+    """The patient's latest and earliest analysed chests before this one, those with whole lungs if there are any."""
+    if not header.patient_id:
+        return Priors(unknown="Earlier scans could not be looked for, since the images have no patient ID.")
+    query = select(Study).where(Study.patient == study.patient, Study.id != study.id, ~Study.disputed)
+    others = [
+        (other, theirs)
+        for other in session.scalars(query.options(selectinload(Study.revisions)).order_by(Study.taken_on.desc()))
+        if (theirs := _a_header(other, session, files)) and not namesake(header, theirs)
+        if not (other.taken_on and header.study_date and other.taken_on >= header.study_date)
+    ]
+    awaited = any(other.status in UNSETTLED and other.current is None and other.taken_on for other, _ in others)
+    unknown = "An earlier study was still arriving, and was not compared." if awaited else None
+    usable: list[tuple[Study, Report]] = []
+    for other, theirs in others:
+        if other.current is None:
+            continue
+        report = other.current.outcome.report
+        if not (other.taken_on and header.study_date):
+            unknown = "Another scan of this patient was not compared, since a study date is missing."
+        elif doubt := doubt_about(header, theirs):
+            unknown = f"The scan of {other.taken_on} under this patient ID was not compared. {doubt}"
+        elif report is None:
+            unknown = f"The scan of {other.taken_on} was not compared, since it could not be analysed."
+        else:
+            usable.append((other, report))
+    whole = [(other, report) for other, report in usable if report.coverage.complete]
+    chosen = []
+    for other, report in latest_and_earliest(whole or usable):
+        inventory = Inventory.of(other, session, files, profile)
+        if (fingerprint := inventory.fingerprint_of(report)) and (stack := inventory.series[fingerprint].stack):
+            chosen.append(Prior(stack, report))
+        else:
+            unknown = f"The scan of {other.taken_on} was not compared, since its images can no longer be used."
+    return Priors(chosen, unknown, awaited and header.study_date is not None)
+
+
+def _a_header(study: Study, session: Session, files: Files) -> Header | None:
+    """That of its first CT image."""
+    rows = select(Instance).where(Instance.study_id == study.id, Instance.header["modality"].as_string() == "CT")
+    instance = session.scalar(rows.order_by(Instance.id).limit(1))
+    return instance and Header.model_validate({**instance.header, "path": files.path(study.uid, instance.digest)})

@@ -1,0 +1,121 @@
+"""Fleischner 2017 (MacMahon et al., Radiology 2017;284:228), for nodules found by chance."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cad_core.guidelines.exam import MASS_ACTION, Case, Exam, named, solid_mm, tenths
+from cad_core.report.advice import Guideline, Recommendation
+from cad_core.report.measurements import Attenuation, Measurements
+
+MIN_AGE_YEARS = 35
+GROWTH_TENTHS = 20
+
+
+class Cell(NamedTuple):
+    first_ct_months: float
+    words: str
+
+
+NOTHING = Cell(float("inf"), "no routine follow-up")
+OPTIONAL = Cell(12, "optional CT at 12 months")
+ONE_LOW = Cell(6, "CT at 6-12 months, then consider CT at 18-24 months")
+ONE_HIGH = Cell(6, "CT at 6-12 months, then CT at 18-24 months")
+LARGE = Cell(3, "consider CT at 3 months, PET/CT or tissue sampling")
+SEVERAL_LOW = Cell(3, "CT at 3-6 months, then consider CT at 18-24 months")
+SEVERAL_HIGH = Cell(3, "CT at 3-6 months, then CT at 18-24 months")
+GROUND_GLASS = Cell(6, "CT at 6-12 months; if it persists, every 2 years until year 5")
+PART_SOLID = Cell(3, "CT at 3-6 months; if unchanged with a solid part under 6 mm, yearly for 5 years")
+SUBSOLID_SMALL = Cell(3, "CT at 3-6 months; if stable, consider CT at 2 and 4 years")
+SUBSOLID = Cell(3, "CT at 3-6 months, then as the most suspicious nodule requires")
+
+COLUMNS = ("under 6 mm", "6 to 8 mm", "over 8 mm")
+LOW_RISK = {
+    "One solid nodule": (NOTHING, ONE_LOW, LARGE),
+    "Several solid nodules": (NOTHING, SEVERAL_LOW, SEVERAL_LOW),
+    "One non-solid nodule": (NOTHING, GROUND_GLASS, GROUND_GLASS),
+    "One part-solid nodule": (NOTHING, PART_SOLID, PART_SOLID),
+    "Several subsolid nodules": (SUBSOLID_SMALL, SUBSOLID, SUBSOLID),
+}
+HIGH_RISK = LOW_RISK | {
+    "One solid nodule": (OPTIONAL, ONE_HIGH, LARGE),
+    "Several solid nodules": (OPTIONAL, SEVERAL_HIGH, SEVERAL_HIGH),
+}
+
+
+def column(size: Measurements) -> int:
+    """By the mean of the axes, to a whole millimetre with halves up."""
+    mm = (tenths(size.long_axis_mm) + tenths(size.short_axis_mm) + 10) // 20
+    return (mm >= 6) + (mm > 8)
+
+
+def column_by_volume(size: Measurements) -> int:
+    return (size.volume_mm3 >= 100) + (size.volume_mm3 > 250)
+
+
+def recommend(exam: Exam) -> Recommendation:
+    clinical, guideline = exam.clinical, Guideline.FLEISCHNER
+    if clinical.age_years is None:
+        return Recommendation(guideline=guideline, action="Cannot be determined without the age.", missing=("age",))
+    if clinical.age_years < MIN_AGE_YEARS or clinical.immunosuppressed:
+        who = "the immunosuppressed" if clinical.immunosuppressed else f"patients under {MIN_AGE_YEARS}"
+        return Recommendation(guideline=guideline, action=f"Does not apply to {who}.")
+
+    cases = [case for case in exam.cases if not case.harmless]
+    scheduled = [case for case in cases if not case.mass and not _grown(case)]
+    groups = ([case for case in scheduled if case.solid is solid] for solid in (True, False))
+    rows = sorted(_row(group, exam) for group in groups if group)
+    actions = [MASS_ACTION] * any(case.mass for case in cases)
+    if grown := [case for case in cases if _grown(case) and not case.mass]:
+        actions.append(f"Grown, so beyond the schedules; consider PET/CT, biopsy or resection: {named(grown)}.")
+    actions += [words for _, words, _ in rows]
+    missing = ["low or high risk"] * any(both for *_, both in rows)
+    missing += ["immunosuppression"] * (bool(cases) and clinical.immunosuppressed is None)
+    return Recommendation(
+        guideline=guideline,
+        action=" ".join(actions) or _none_to_follow(exam),
+        missing=tuple(missing),
+        notes=(*exam.notes, *_notes(scheduled)),
+    )
+
+
+def _none_to_follow(exam: Exam) -> str:
+    return f"Cannot be determined, since {exam.doubt}." if exam.doubt else "No nodule needs follow-up."
+
+
+def _row(group: Sequence[Case], exam: Exam) -> tuple[float, str, bool]:
+    """The months to the first CT, the advice, and whether it has to give both risks."""
+    if len(group) > 1:
+        row = f"Several {'solid' if group[0].solid else 'subsolid'} nodules"
+    else:
+        row = f"One {group[0].nodule.attenuation} nodule"
+    index, risk = max(column(case.nodule) for case in group), exam.clinical.high_risk
+    low, high = (table[row][index] for table in (LOW_RISK, HIGH_RISK))
+    cells = {high} if risk else {low, high} if risk is None else {low}
+    words = {c: f"cannot be determined, since {exam.doubt}" if c is NOTHING and exam.doubt else c.words for c in cells}
+    advice = f"at low risk, {words[low]}; at high risk, {words[high]}" if len(cells) > 1 else words[min(cells)]
+    size = f"the largest {COLUMNS[index]}" if len(group) > 1 else COLUMNS[index]
+    return min(cells).first_ct_months, f"{row}, {size}: {advice}.", len(cells) > 1
+
+
+def _grown(case: Case) -> bool:
+    """By 2 mm or more, in all or in its solid part."""
+    now = case.nodule
+    earlier = [sighting.size for sighting in case.earlier if sighting.size]
+    rises = [tenths(now.mean_axis_mm) - tenths(then.mean_axis_mm) for then in earlier]
+    if now.attenuation is Attenuation.PART_SOLID:
+        rises += [tenths(solid_mm(now)) - tenths(solid_mm(then)) for then in earlier]
+    return max(rises, default=0) >= GROWTH_TENTHS
+
+
+def _notes(cases: Sequence[Case]) -> list[str]:
+    solid_parts = [(case, case.nodule.solid_mean_axis_mm or 0) for case in cases]
+    notes = {
+        "A solid part over 8 mm calls for PET/CT, biopsy or resection": [c for c, mm in solid_parts if mm > 8],
+        "A solid part of 6 mm or more is highly suspicious if it lasts": [c for c, mm in solid_parts if 6 <= mm <= 8],
+        "In a higher column by volume than by diameter": [
+            case for case in cases if case.solid and column_by_volume(case.nodule) > column(case.nodule)
+        ],
+        "Grown in volume, though by less than 2 mm": [c for c in cases if any(s.grown_since for s in c.earlier)],
+        "Seen before, so the months count from the first CT": [case for case in cases if case.first_seen],
+    }
+    return [f"{note}: {named(some)}." for note, some in notes.items() if some]

@@ -1,0 +1,147 @@
+"""Lung-RADS v2022 (Christensen et al., Chest 2024;165:738), for screening."""
+
+from collections.abc import Sequence
+
+from cad_core.clinical import LungRads, Sign
+from cad_core.guidelines.exam import LYMPH_NODE_MM, THREE_MONTHS, Case, Exam, Sighting, named, solid_mm, tenths
+from cad_core.report.advice import Guideline, Recommendation
+from cad_core.report.measurements import Attenuation, Measurements
+
+C0, C1, C2, C3, C4A, C4B, C4X = LungRads
+SOLID, PART_SOLID, NON_SOLID = Attenuation
+
+Row = dict[float, LungRads]
+"""The category from each size on, in mm: the nodule's, or a part-solid nodule's solid part's."""
+
+BASELINE: dict[Attenuation, Row] = {
+    SOLID: {0: C2, 6: C3, 8: C4A, 15: C4B},
+    PART_SOLID: {0: C3, 6: C4A, 8: C4B},
+    NON_SOLID: {0: C2, 30: C3},
+}
+NEW: dict[Attenuation, Row] = {
+    SOLID: {0: C2, 4: C3, 6: C4A, 8: C4B},
+    PART_SOLID: {0: C4A, 4: C4B},
+    NON_SOLID: {0: C2, 30: C3},
+}
+GROWING: dict[Attenuation, Row] = {
+    SOLID: {0: C4A, 8: C4B},
+    PART_SOLID: {0: C4A, 4: C4B},
+    NON_SOLID: {0: C2, 30: C3},
+}
+SMALL_PART_SOLID_MM = 6
+"""Below it, a part-solid nodule is 2 at baseline and 3 if new, whatever its solid part."""
+GROWTH_TENTHS = 15
+STEP_DOWN = {C4A: (THREE_MONTHS, C3), C3: (150, C2)}
+"""After this many days without growth, a category gives way to the next."""
+
+WORK_UP = "Diagnostic CT, tissue sampling or referral"
+ACTIONS = {
+    C1: "Low-dose CT in 12 months",
+    C2: "Low-dose CT in 12 months",
+    C3: "Low-dose CT in 6 months",
+    C4A: "Low-dose CT in 3 months",
+    C4B: WORK_UP,
+    C4X: WORK_UP,
+}
+PET_MM = 8
+REASSURING = (C1, C2)
+
+
+def recommend(exam: Exam) -> Recommendation:
+    """The highest category of any nodule. In doubt, 1 and 2 give way to 0."""
+    clinical = exam.clinical
+    worst = max([C1, *map(category, exam.cases), clinical.other_category or C1])
+    action, notes = ACTIONS[worst], [*exam.notes, *_for_the_reader(exam.cases)]
+    if any(category(case) >= C4A and solid_mm(case.nodule) >= PET_MM for case in exam.cases):
+        action += "; PET/CT is an option"
+    if clinical.likely_infection:
+        if worst > C2:
+            notes.insert(0, f"Were it not infection, the category would be {worst}.")
+        worst, action = C0, "Infection is likely; low-dose CT in 1 to 3 months"
+    elif worst in REASSURING and (exam.doubt or clinical.other_category is C0):
+        worst, action = C0, f"Incomplete, since {exam.doubt or 'the reader has said so'}"
+        notes = notes[bool(exam.doubt) :]
+    return Recommendation(
+        guideline=Guideline.LUNG_RADS,
+        category=worst,
+        modifier_s=clinical.other_significant_finding,
+        action=f"{action}.",
+        notes=tuple(notes),
+    )
+
+
+def category(case: Case) -> LungRads:
+    if case.benign_pattern:
+        return C1
+    sightings = [*case.earlier, Sighting(0, case.nodule)]
+    if Sign.PROVEN_BENIGN in case.signs or (case.lymph_node and not _growing(case.nodule, 0, case.earlier)):
+        return C2
+    found = _over_time(sightings, may_step_down=not any(sighting.grown_since for sighting in case.earlier))
+    return C4X if found >= C3 and Sign.SUSPICIOUS in case.signs else found
+
+
+def _over_time(sightings: Sequence[Sighting], *, may_step_down: bool) -> LungRads:
+    """The category at each scan follows from that at the one before, so all are worked out in turn."""
+    found, since = C1, 0
+    for index, now in enumerate(sightings):
+        held, last = found, sightings[index - 1].size
+        if now.size is None:
+            found = C1
+        elif index == 0:
+            found = _first(BASELINE, C2, now.size)
+        elif last is None:
+            found = _first(NEW, C3, now.size)
+        elif _growing(now.size, now.days_ago, sightings[:index]):
+            found, since = _cell(GROWING, now.size), now.days_ago
+        elif (by_size := _first(BASELINE, C2, now.size)) > _first(BASELINE, C2, last):
+            found = max(by_size, held)
+        elif may_step_down and held in STEP_DOWN and since - now.days_ago >= STEP_DOWN[held][0]:
+            found = STEP_DOWN[held][1]
+        if found is not held:
+            since = now.days_ago
+    return found
+
+
+def _first(table: dict[Attenuation, Row], small_part_solid: LungRads, size: Measurements) -> LungRads:
+    small = size.attenuation is PART_SOLID and size.mean_axis_mm < SMALL_PART_SOLID_MM
+    return small_part_solid if small else _cell(table, size)
+
+
+def _cell(table: dict[Attenuation, Row], size: Measurements) -> LungRads:
+    row = table[size.attenuation]
+    return row[max(start for start in row if start <= _tested_mm(size, size))]
+
+
+def _tested_mm(size: Measurements, now: Measurements) -> float:
+    return solid_mm(size) if now.attenuation is PART_SOLID else size.mean_axis_mm
+
+
+def _growing(now: Measurements, days_ago: int, earlier: Sequence[Sighting]) -> bool:
+    """By over 1.5 mm since the last scan, scaled to a year if that is longer ago, or since any within the year."""
+    for sighting in earlier:
+        days, last = sighting.days_ago - days_ago, sighting is earlier[-1]
+        if sighting.size and (last or days <= 365):
+            before = _tested_mm(sighting.size, now)
+            rise = tenths(_tested_mm(now, now)) - tenths(before)
+            if (last and not before) or rise * 365 > GROWTH_TENTHS * max(days, 365):
+                return True
+    return False
+
+
+def _for_the_reader(cases: Sequence[Case]) -> list[str]:
+    """Where a sign that only a radiologist can give would change a category."""
+    open_cases = [case for case in cases if not case.signs and category(case) > C1]
+    raised = [case for case in open_cases if category(case) >= C3]
+    questions = {
+        "Category 2 if smooth and oval, lentiform or triangular, on the pleura or a fissure": [
+            case for case in raised if case.solid and case.nodule.mean_axis_mm < LYMPH_NODE_MM
+        ],
+        "Looks spiculated, which may justify 4X": [case for case in raised if case.nodule.spiculated],
+        "Grows too slowly for the growth rule, which may justify 4B unless non-solid": [
+            case
+            for case in open_cases
+            if any(sighting.grown_since for sighting in case.earlier) and not _growing(case.nodule, 0, case.earlier)
+        ],
+    }
+    notes = [f"{question}: {named(some)}." for question, some in questions.items() if some]
+    return notes + ["Fat, and popcorn or ring calcification, are not looked for; they give category 1."] * bool(raised)

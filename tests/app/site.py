@@ -1,0 +1,82 @@
+"""Intake, review and delivery together, on real files and tables, with the analysis stood in for."""
+
+import time
+from contextlib import closing
+from io import BytesIO
+
+from sqlalchemy import select, update
+
+from app import jobs
+from app.api.schemas import StudySummary
+from app.clock import Clock
+from app.database import Database
+from app.delivery import Courier
+from app.demo.pacs import SmallPacs
+from app.files import Files
+from app.intake import Intake
+from app.review import Reviewer
+from app.settings import Settings
+from app.tables import Study
+from dicom_io.sender import Peer
+from tests.app.builders import analysed
+from tests.app.orthanc import free_ports
+
+
+class Site:
+    """It is its own worker, and each analysis ends as `outcome` says. `study` is the one that came last."""
+
+    closed = False
+
+    def __init__(self, folder, **settings):
+        (self.port,) = free_ports(1)
+        self.peer = Peer("PACS", "127.0.0.1", self.port)
+        self.parts = Settings(send_to=[self.peer], **settings), Database(folder / "db"), Files(folder / "data")
+        self.database, self.reviewer, self.outcome = self.parts[1], Reviewer(*self.parts, self), analysed
+        self.compared = []
+
+    def close(self):
+        for part in self.parts[1:]:
+            part.close()
+
+    def run(self, job, *args):
+        if job is jobs.follow:
+            self.compared.append(args[3].header.study_uid)
+            return args[2]
+        return self.outcome(series_uid=args[1].series_uid) if job is jobs.analyse else job(*args)
+
+    def push(self, series, caller="CT1"):
+        intake = Intake(*self.parts, Clock())
+        for image in series:
+            image.save_as(file := BytesIO())
+            intake.store(file.getvalue(), caller)
+        intake.released()
+        with self.database.read() as session:
+            self.id = session.scalar(select(Study.id).filter_by(uid=series[0].StudyInstanceUID))
+
+    def after(self, silence_s):
+        then = time.time() - silence_s
+        with self.database.write() as session:
+            session.execute(update(Study).values(last_received_at=then, links_active_at=then, due_at=then))
+        while fingerprint := self.reviewer.advance(self.id):
+            self.reviewer.analyse(self.id, fingerprint)
+        return self.study
+
+    @property
+    def study(self):
+        with self.database.read() as session:
+            return StudySummary.of(session.get_one(Study, self.id))
+
+    @property
+    def report(self):
+        with self.database.read() as session:
+            return session.get_one(Study, self.id).current.outcome.report
+
+    def try_to_deliver(self):
+        courier = Courier(*self.parts)
+        courier.resume()
+        courier.deliver(str(self.peer))
+
+    def delivered(self):
+        with closing(SmallPacs(self.port)) as pacs:
+            self.try_to_deliver()
+        return [dataset.SeriesDescription.removeprefix("Nodulant ") for dataset in pacs.objects]

@@ -1,0 +1,38 @@
+import pytest
+from pydicom import Dataset
+
+from app.clinical import ContextRules, stated_in
+from dicom_io.headers import read_header
+from tests.dicom_io.series import images
+
+RULES = ContextRules(screening_procedures=["lung screen", "71271"], oncology_procedures=["Staging", " "])
+
+
+def coded(value):
+    item = Dataset()
+    item.CodeValue = value
+    return [item]
+
+
+def header(tmp_path, **attributes):
+    images(**attributes)[0].save_as(tmp_path / "image", enforce_file_format=True)
+    return read_header(tmp_path / "image")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [
+        ({"StudyDescription": "CT chest"}, "unknown"),
+        ({"StudyDescription": "Thorax^LUNG_SCREENING (Adult)"}, "screening"),
+        ({"ProcedureCodeSequence": coded("71271")}, "screening"),
+        ({"StudyDescription": "Lung screening", "ProtocolName": "restaging"}, "oncology"),
+    ],
+)
+def test_the_sites_rules_give_the_context(tmp_path, attributes, expected):
+    assert stated_in(header(tmp_path, **attributes), RULES).context == expected
+
+
+@pytest.mark.parametrize(("age", "sex", "expected"), [("071Y", "f", (71, "female")), ("999Y", "O", (None, None))])
+def test_age_and_sex_come_from_the_header(tmp_path, age, sex, expected):
+    clinical = stated_in(header(tmp_path, PatientAge=age, PatientSex=sex), RULES)
+    assert (clinical.age_years, clinical.sex) == expected

@@ -1,0 +1,93 @@
+"""Which of the studies that the service holds a report is set against."""
+
+from contextlib import closing
+
+import pytest
+
+from app.outcome import Outcome
+from app.worker import JobFailed
+from tests.app.builders import analysed
+from tests.app.site import Site
+from tests.dicom_io.series import images
+
+
+@pytest.fixture
+def site(tmp_path):
+    with closing(Site(tmp_path, issuers={"NORTH": "N", "SOUTH": "S"})) as site:
+        yield site
+
+
+def push(site, year, caller="CT1", **attributes):
+    given = {"StudyDate": f"{year}0301", "PatientBirthDate": "19600101", "PatientSex": "F"} | attributes
+    site.push(images(study_uid=f"1.{year}", series_uid=f"2.{year}", **given), caller)
+
+
+def read(site, year, **options):
+    push(site, year, **options)
+    site.compared.clear()
+    site.after(61)
+    return [int(uid[2:]) for uid in site.compared]
+
+
+def test_the_latest_and_the_earliest_before_this_one(site):
+    assert [read(site, year) for year in (2021, 2025, 2020, 2022, 2024)] == [[], [2021], [], [2021, 2020], [2022, 2020]]
+    assert site.report.priors_unknown is None
+
+
+def test_whole_lungs_are_preferred(site):
+    read(site, 2020)
+    site.outcome = lambda **details: analysed(cut=True, **details)
+    read(site, 2021, description="Abdomen")
+    site.outcome = analysed
+    assert read(site, 2022) == [2020]
+
+
+@pytest.mark.parametrize(
+    ("prior", "current", "said"),
+    [
+        ({"patient_id": "OTHER"}, {}, None),
+        ({"caller": "NORTH"}, {"caller": "SOUTH"}, None),
+        ({"caller": "NORTH"}, {}, "issuers"),
+        ({"PatientBirthDate": "19610101"}, {}, "birth dates differ"),
+        ({"PatientSex": "M"}, {}, "sex differs"),
+        ({"patient_id": ""}, {"patient_id": ""}, "no patient ID"),
+        ({"StudyDate": ""}, {}, "date is missing"),
+        ({}, {"StudyDate": ""}, "date is missing"),
+    ],
+)
+def test_a_prior_must_be_the_same_person_on_an_earlier_day(site, prior, current, said):
+    read(site, 2020, **prior)
+    assert read(site, 2021, **current) == []
+    assert [said in warning for warning in site.report.warnings] == [True] * bool(said)
+
+
+def test_what_is_not_stated_does_not_disagree(site):
+    read(site, 2020, PatientBirthDate="", PatientSex="", IssuerOfPatientID="N")
+    assert read(site, 2021, caller="NORTH") == [2020]
+
+
+def test_a_prior_that_is_still_arriving_is_awaited_for_a_while(site):
+    push(site, 2020)
+    push(site, 2021)
+    assert "earlier study" in site.after(3).reason
+    assert site.after(91).revision == 1
+    assert "still arriving" in site.report.priors_unknown
+
+
+def test_a_prior_that_was_declined_is_no_baseline(site):
+    site.outcome = lambda **_: Outcome(reason="Too thick.", chest=True)
+    read(site, 2020)
+    site.outcome = analysed
+    assert read(site, 2021) == []
+    assert "could not be analysed" in site.report.priors_unknown
+
+
+def test_a_comparison_that_breaks_down_does_not_cost_the_report(site):
+    class Breaking(list):
+        def append(self, _):
+            raise JobFailed("it broke")
+
+    read(site, 2020)
+    site.compared = Breaking()
+    read(site, 2021)
+    assert site.study.warnings == ["The comparison with the scan of 2020-03-01 failed: it broke."]
