@@ -12,6 +12,7 @@ from app.database import Database
 from app.delivery import explain_delivery, show_delivery
 from app.files import Files
 from app.inventory import Inventory, Series
+from app.lookalikes import Lookalikes
 from app.outcome import Outcome
 from app.priors import held_priors
 from app.readiness import Analyse, Candidate, Conclude, Silence, Wait, decide
@@ -20,6 +21,7 @@ from app.revisions import draft_revision, publish
 from app.settings import Settings
 from app.tables import UNSETTLED, Analysis, Revision, Status, Study
 from app.worker import JobFailed, Stopping, Worker, WorkerDied
+from cad_core.malignancy.lookup import with_similar
 from dicom_io.selection import named_elsewhere
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ class Reviewer:
     def __init__(self, settings: Settings, database: Database, files: Files, worker: Worker) -> None:
         self._settings, self._database, self._files, self._worker = settings, database, files, worker
         self._started_at = time.time()
+        self._lookalikes = Lookalikes()
         self._last_inventory: dict[tuple[int, int], Inventory] = {}
 
     def advance(self, study_id: int) -> str | None:
@@ -127,11 +130,12 @@ class Reviewer:
             return fingerprint, outcome
         with self._database.read() as session:
             priors = held_priors(study, stack.header, session, self._files, settings.profile)
+            known = self._lookalikes.for_study(study, session) if outcome.report.nodules else []
         if priors.awaited and time.time() < study.last_received_at + settings.prior_wait_s:
             return Wait(PRIOR_POLL_S, "Waiting for an earlier study of this patient.")
         earlier = [old for revision in study.revisions if (old := revision.outcome.report)]
         report, withdrawn = carry_on(outcome.report, earlier)
-        report = complete(report, study, fingerprint, stack, priors, settings, self._worker)
+        report = complete(with_similar(report, known), study, fingerprint, stack, priors, settings, self._worker)
         return fingerprint, outcome.model_copy(update={"report": report, "withdrawn": withdrawn})
 
     def _draft(self, study: Study, series: Series, fingerprint: str, outcome: Outcome) -> Revision:

@@ -8,6 +8,7 @@ from app import jobs
 from app.delivery import cancel_deliveries
 from app.files import Files, digest
 from app.inventory import Series
+from app.lookalikes import findings_of
 from app.outcome import Outcome
 from app.tables import Delivery, DeliveryState, Result, Revision, Study
 from app.worker import Worker
@@ -55,4 +56,5 @@ def publish(study: Study, revision: Revision, series: Series, destinations: Sequ
             for peer in destinations
         ]
     study.revisions.append(revision)
+    study.findings = findings_of(revision.outcome.report)
     log.info("Study #%d has results, revision %d.", study.id, revision.number)

@@ -83,6 +83,8 @@ class Settings(BaseSettings, Options, Profile, ContextRules):
     incidental_procedures: Phrases = ()
 
     detector: DirectoryPath | None = None
+    library: FilePath | None = None
+    growth_model: FilePath | None = None
     analysis_timeout_s: Seconds = 600
     analysis_memory_mb: int = Field(8192, ge=1)
 

@@ -163,8 +163,6 @@ class Finding(Base):
 
     study_id: Mapped[int] = _belongs_to("studies", index=True)
     tracking_uid: Mapped[str] = mapped_column(String(64), index=True)
-    models: Mapped[str] = mapped_column(String(64))
-    """Looks can be compared only if the same weights gave them."""
     entry: Mapped[dict[str, Any]]
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import matplotlib
@@ -11,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from skimage.measure import find_contours
 
+from cad_core.rating_plot import rating_figure
 from cad_core.report import Nodule, Report, sentences
 from cad_core.resampling import resample
 from cad_core.scan import AIR_HU, Array, Grid, Scan
@@ -46,7 +48,13 @@ def marked_slices(scan: Scan, report: Report, places: Mapping[int, str] | None =
     sheet = Image.new("RGB", (columns * TILE_WIDTH, math.ceil(len(tiles) / columns) * height))
     for n, tile in enumerate(tiles):
         sheet.paste(tile, (n % columns * TILE_WIDTH, n // columns * height))
-    return sheet
+    return stacked([sheet, ratings_picture(report)])
+
+
+def ratings_picture(report: Report) -> Image.Image:
+    figure = rating_figure(report.rating_scale, {nodule.number: nodule.malignancy_score for nodule in report.nodules})
+    figure.savefig(file := BytesIO(), format="png", dpi=TILE_WIDTH / figure.get_figwidth())
+    return Image.open(file).convert("RGB")
 
 
 def paragraphs(content: Sequence[Paragraph], width: int) -> Image.Image:

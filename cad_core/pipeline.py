@@ -16,6 +16,10 @@ from cad_core.followup.carrying import with_comparison
 from cad_core.followup.comparison import compare
 from cad_core.followup.visit import PriorNodule, Visit
 from cad_core.malignancy import rating
+from cad_core.malignancy.growth.model import GrowthModel
+from cad_core.malignancy.growth.rerating import rerated
+from cad_core.malignancy.library import read_library
+from cad_core.malignancy.lookup import with_similar
 from cad_core.measurement import measuring
 from cad_core.options import Options
 from cad_core.report import Mark, Report
@@ -26,6 +30,7 @@ DEFAULTS = Options()
 
 _lungs: WeakKeyDictionary[Scan, Lungs] = WeakKeyDictionary()
 """Those of the analysed scans that are still in memory, so that `follow` need not find them again."""
+_library, _growth_model = cache(read_library), cache(GrowthModel.load)
 
 
 def analyze(scan: Scan, options: Options = DEFAULTS) -> Report:
@@ -36,16 +41,18 @@ def analyze(scan: Scan, options: Options = DEFAULTS) -> Report:
     threshold = detector.threshold(options)
     marks = [mark for mark in detector.detect(scan, lungs) if mark.score >= threshold]
     nodules, capped = shortlist(marks, lambda some: characterize(scan, some, lungs), options, scan.uid)
-    return Report(
+    report = Report(
         series_uid=scan.uid,
         nodules=nodules,
         warnings=limits.stated(scan, lungs.coverage, options, capped=capped),
         capped=capped,
+        rating_scale=rating.rating_scale(),
         coverage=lungs.coverage,
         slice_mm=scan.slice_mm,
         software_version=version("nodulant"),
         models=weights.digests(options.detector),
     )
+    return with_similar(report, _library(options.library)) if options.library else report
 
 
 def follow(report: Report, current: Visit, prior: Visit, prior_report: Report, options: Options = DEFAULTS) -> Report:
@@ -53,7 +60,11 @@ def follow(report: Report, current: Visit, prior: Visit, prior_report: Report, o
     lungs = _lungs.get(current.scan) or find_lungs(current.scan)
     known = [PriorNodule(old.tracking_uid, old.center_mm, old.mean_axis_mm) for old in prior_report.nodules]
     detector = load_detector(options.detector)
-    return with_comparison(report, *compare(current, lungs, report.nodules, prior, known, detector, options))
+    comparison, changes = compare(current, lungs, report.nodules, prior, known, detector, options)
+    report = with_comparison(report, comparison, changes)
+    if options.growth_model:
+        report = rerated(report, _growth_model(options.growth_model), current.scan, prior.scan, comparison.days)
+    return report
 
 
 def candidates(scan: Scan, *, crop: bool = False, detector: Path | None = None) -> list[Mark]:
@@ -71,3 +82,7 @@ def warm_up(options: Options = DEFAULTS) -> None:
     load_detector(options.detector)
     measuring.load_models()
     rating.load_models()
+    if options.library:
+        _library(options.library)
+    if options.growth_model:
+        _growth_model(options.growth_model)

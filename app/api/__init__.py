@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
-from app.api import clinical, studies
+from app.api import clinical, nodules, studies
 from app.api.schemas import Health
 from app.clock import Clock
 from app.database import Database
@@ -28,7 +28,7 @@ def create_api(database: Database, files: Files, clock: Clock, token: str) -> Fa
     )
     api.state.database, api.state.files, api.state.clock = database, files, clock
     # The dependency only describes the scheme. The middleware enforces it, for unknown paths and methods too.
-    for part in (studies, clinical):
+    for part in (studies, clinical, nodules):
         api.include_router(part.router, prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])
 
     @api.middleware("http")

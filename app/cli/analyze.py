@@ -33,6 +33,8 @@ def analyze(
     max_nodules: Annotated[int, option("max_nodules")] = DEFAULT.max_nodules,
     max_slice_mm: Annotated[float, option("max_slice_mm")] = DEFAULT.max_slice_mm,
     detector: Annotated[Path | None, option("detector")] = DEFAULT.detector,
+    library: Annotated[Path | None, option("library")] = DEFAULT.library,
+    growth_model: Annotated[Path | None, option("growth_model")] = DEFAULT.growth_model,
     prior: Annotated[
         list[Path] | None,
         earlier(metavar="INPUT", readable=False, help="An earlier scan of the patient: the latest, and the earliest."),

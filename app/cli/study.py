@@ -9,6 +9,7 @@ from app.cli.examined import Dated, compared, examine
 from app.cli.outputs import output_folder
 from app.clinical import ContextRules, amended, refuse_strays, stated_in
 from app.inputs import is_volume
+from cad_core import pipeline
 from cad_core.clinical import Clinical
 from cad_core.errors import Declined, NotAChest
 from cad_core.guidelines import advise
@@ -43,6 +44,7 @@ def analyze_study(given: Dated, out: Path, options: Options, priors: Sequence[Da
 
 def _write_results(given: Dated, folder: Path, options: Options, priors: Sequence[Dated], facts: Facts) -> Report:
     with progress("Analysing") as bar:
+        pipeline.warm_up(options)
         current = examine(given, options)
         bar.update(description="Comparing")
         report = compared(current, priors, options)

@@ -7,7 +7,7 @@ from cad_core.report.advice import Advice, NoduleAdvice
 from cad_core.report.change import Change, Comparison
 from cad_core.report.measurements import Measurements
 from cad_core.report.place import Place
-from cad_core.report.rating import Rating
+from cad_core.report.rating import Rating, RatingScale, Similar
 from cad_core.scan import Point
 
 DISCLAIMER = "Research software, not a cleared medical device."
@@ -40,6 +40,9 @@ class Reading(Findings, frozen=True):
     tracking_uid: str = Field(description="Stays the same across revisions, and from one scan to the next")
     score: float = Field(description="The detector's confidence, 0 to 1")
     changes: tuple[Change, ...] = Field(default=(), description="One for each prior that was compared, latest first")
+    growth_score: float | None = Field(default=None, description="From the site's growth model, if it has one")
+    one_scan_score: float | None = Field(default=None, description="The malignancy score before that was fused in")
+    similar: tuple[Similar, ...] = Field(default=(), description="Up to five known nodules, the most alike first")
     advice: NoduleAdvice = NoduleAdvice()
 
 
@@ -74,6 +77,7 @@ class Report(BaseModel, frozen=True):
     comparisons: tuple[Comparison, ...] = Field(default=(), description="The prior scans, latest first")
     priors_unknown: str | None = Field(default=None, description="Why an earlier scan may have gone unused")
     advice: Advice = Advice()
+    rating_scale: RatingScale
     coverage: Coverage
     slice_mm: float
     software_version: str

@@ -23,7 +23,18 @@ def looks(nodule: Nodule) -> list[str]:
 
 
 def reasons(nodule: Nodule) -> list[str]:
-    return [f"Signs behind the rating: {', '.join(phrases)}."] if (phrases := nodule.reasons.phrases) else []
+    signs = _sentence(nodule.reasons.phrases, "Signs behind the rating: ")
+    return [*signs, *["The rating includes this site's model of growth."] * (nodule.growth_score is not None)]
+
+
+def similar(nodule: Nodule) -> list[str]:
+    """They are other patients', so nothing is said that could lead back to them."""
+    phrases = [
+        f"{one.long_axis_mm:.0f} mm {one.attenuation} rated {one.malignancy_rating}"
+        + (f" (patient's diagnosis: {one.diagnosis})" if one.diagnosis else "")
+        for one in nodule.similar
+    ]
+    return _sentence(phrases, "Similar nodules: ")
 
 
 def changes(nodule: Nodule) -> list[str]:

@@ -39,7 +39,7 @@ def planar(sections: Sections, report: Report) -> Any:
     )
     said = [*sentences.looks(nodule), *sentences.reasons(nodule), *sentences.changes(nodule)]
     title = ", ".join(filter(None, (nodule.name, sentences.where(nodule))))
-    comment = " ".join([f"{title}.", *said, *sentences.guidance(nodule)])
+    comment = " ".join([f"{title}.", *said, *sentences.guidance(nodule), *sentences.similar(nodule)])
     group[0].ContentSequence.append(hd.sr.TextContentItem(codes.DCM.Comment, comment, "CONTAINS"))
     return group
 

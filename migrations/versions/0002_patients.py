@@ -17,7 +17,6 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("study_id", sa.Integer, sa.ForeignKey("studies.id", ondelete="CASCADE"), nullable=False, index=True),
         sa.Column("tracking_uid", sa.String(64), nullable=False, index=True),
-        sa.Column("models", sa.String(64), nullable=False),
         sa.Column("entry", sa.JSON, nullable=False),
         sqlite_autoincrement=True,
     )

@@ -6,6 +6,7 @@ from app.outcome import Outcome
 from cad_core.outline import Outline
 from cad_core.report import Coverage, Nodule, Report
 from cad_core.scan import Grid
+from tests.cad_core.malignancy.example import RATING_SCALE
 from tests.findings import FINDINGS
 
 
@@ -22,6 +23,7 @@ def report(nodules=(), series_uid="1.1", slice_mm=1.0, cut=False, lung=(0, 250),
         warnings=(),
         coverage=Coverage(top_cut=cut, bottom_cut=False, sides_cut=narrow, z_range_mm=lung),
         slice_mm=slice_mm,
+        rating_scale=RATING_SCALE,
         software_version="0",
         models={},
     )

@@ -8,7 +8,7 @@ from app.outcome import Outcome
 from app.worker import JobFailed
 from tests.app.builders import analysed
 from tests.app.site import Site
-from tests.dicom_io.series import images
+from tests.dicom_io.series import images, nodule
 
 
 @pytest.fixture
@@ -91,3 +91,13 @@ def test_a_comparison_that_breaks_down_does_not_cost_the_report(site):
     site.compared = Breaking()
     read(site, 2021)
     assert site.study.warnings == ["The comparison with the scan of 2020-03-01 failed: it broke."]
+
+
+def test_similar_nodules_are_other_patients(site):
+    def seen(year, patient_id):
+        found = nodule().model_copy(update={"tracking_uid": f"2.25.{year}"})
+        site.outcome = lambda **details: analysed(nodules=[found], **details)
+        read(site, year, patient_id=patient_id)
+        return [similar.source for similar in site.report.nodules[0].similar]
+
+    assert [seen(2020, "A"), seen(2021, "B"), seen(2022, "A")] == [[], ["2.25.2020"], ["2.25.2021"]]

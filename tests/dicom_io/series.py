@@ -12,6 +12,7 @@ from cad_core.report import Coverage, Nodule, Report
 from cad_core.scan import Grid, Scan
 from dicom_io.ct import ct_slices
 from dicom_io.reading import read_folder
+from tests.cad_core.malignancy.example import RATING_SCALE
 from tests.findings import FINDINGS
 
 CENTER = np.array([30.0, -20.0, -100.0])
@@ -161,6 +162,7 @@ def report(*nodules, warnings=(), cut=False):
         warnings=warnings,
         coverage=Coverage(top_cut=cut, bottom_cut=False, z_range_mm=(-110, -90)),
         slice_mm=1.5,
+        rating_scale=RATING_SCALE,
         software_version="1.2",
         models={"detector": "ab" * 32},
     )

@@ -28,6 +28,9 @@ def test_nodules_are_followed_and_the_advice_follows_the_reader(service, orthanc
     assert [(one["trend"], one["tracking_uid"]) for one in comparison["gone"]] == [
         ("gone", before[GOES]["tracking_uid"])
     ]
+    history = api.get(f"/api/v1/nodules/{now[GROWS]['tracking_uid']}").json()
+    assert [sighting["study_uid"] for sighting in history] == [first, uid]
+    assert api.get(f"/api/v1/studies/{uid}/ratings.png").content.startswith(b"\x89PNG")
     assert service.study(uid, "/advice")["recommendations"] == []
 
     path = f"/api/v1/studies/{uid}/clinical"
