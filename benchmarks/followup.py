@@ -1,6 +1,6 @@
 """Follow-up on real chests that are scanned again in simulation, and on pairs of different people.
 
-python benchmarks/followup.py change [--seed N] [--unreported] FOLDER...
+python benchmarks/followup.py change [--seed N] FOLDER...
 python benchmarks/followup.py people FOLDER...
 
 Each FOLDER is the chest CT of a different person.
@@ -41,6 +41,7 @@ PROTOCOLS = (
     Protocol(covers=(0.6, 1), pixel_mm=1.0, noise_hu=40),
 )
 FACTORS = {"unchanged": 1.0, "grown x2": 2.0, "grown x4": 4.0, "shrunk to 1/3": 1 / 3}
+EXPECTED = {"unchanged": "stable", "grown x2": "grown", "grown x4": "grown", "shrunk to 1/3": "shrunk", "added": "new"}
 PASTED = ("unchanged", "grown x2", "grown x4", "shrunk to 1/3", "added", "added", "removed", "removed")
 OWN = 5
 """At most this many of a chest's own nodules are followed. The second is grown."""
@@ -90,7 +91,7 @@ def donors_of(scan: Scan, nodules: list[Nodule]) -> Iterator[Donor]:
             yield donor
 
 
-def change(folders: list[Path], seed: int, unreported: bool) -> None:
+def change(folders: list[Path], seed: int) -> None:
     warm_up()
     donors: list[Donor] = []
     trends: dict[str, Counter[str]] = defaultdict(Counter)
@@ -113,16 +114,27 @@ def change(folders: list[Path], seed: int, unreported: bool) -> None:
             for image, places in ((before, then), (after, now))
         ]
         listed = [i for i, truth in enumerate(truths) if truth.fate != "removed" and visible[1][i]]
-        nodules = characterize(after, [Mark(center_mm=as_point(now[i]), score=1) for i in listed], lungs)
+        nodules = characterize(
+            after,
+            [
+                Mark(
+                    center_mm=as_point(now[i]),
+                    score=1,
+                    diameter_mm=truths[i].diameter_mm * FACTORS.get(truths[i].fate, 1) ** (1 / 3),
+                )
+                for i in listed
+            ],
+            lungs,
+        )
         reported = [
             PriorNodule(str(i), as_point(then[i]), truth.diameter_mm)
             for i, truth in enumerate(truths)
-            if visible[0][i] and truth.fate != "added" and (truth.fate == "removed" or (i + number) % 2)
+            if visible[0][i] and truth.fate != "added" and (i not in listed or (i + number) % 2)
         ]
         current = Visit(after, "2", date(2021, 1, 1), "sharp" if protocol.sharpness else "standard")
         prior = Visit(before, "1", date(2020, 1, 1), "standard")
         start = time.process_time()
-        comparison, changes = compare(current, lungs, nodules, prior, None if unreported else reported, load_detector())
+        comparison, changes = compare(current, lungs, nodules, prior, reported, load_detector())
         seconds.append(time.process_time() - start)
 
         registration = register(after, lungs, before, find_lungs(before))
@@ -135,13 +147,13 @@ def change(folders: list[Path], seed: int, unreported: bool) -> None:
                 errors.append(np.linalg.norm(registration.to_prior(now[i]) - then[i]))
                 off_mm = np.linalg.norm(one.before.center_mm - then[i]) if one and one.before else np.inf
                 matched.append(off_mm < max(3, truths[i].diameter_mm / 2) or bool(one and one.tracking_uid == str(i)))
-            if one and (one.trend == "indeterminate" or (fate in FACTORS and not matched[-1])):
+            if one and visible[0][i] and (one.trend != EXPECTED[fate] or (fate in FACTORS and not matched[-1])):
                 print(
                     f"  {fate}, {truths[i].diameter_mm:.0f} mm: {one.trend} ({one.volume_change_percent}%) {one.reason}"
                 )
         for i, truth in enumerate(truths):
             if visible[0][i] and i not in listed:
-                near = (gone.trend for gone in comparison.gone if np.linalg.norm(gone.before.center_mm - then[i]) < 5)
+                near = (gone.trend for gone in comparison.gone if gone.tracking_uid == str(i))
                 trends[truth.fate if visible[1][i] else "not shown now"][next(near, "not mentioned")] += 1
 
     for fate, counts in sorted(trends.items()):
@@ -184,9 +196,8 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=("change", "people"))
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--unreported", action="store_true", help="the priors come without a report")
     arguments = parser.parse_args()
     if arguments.what == "change":
-        change(arguments.folders, arguments.seed, arguments.unreported)
+        change(arguments.folders, arguments.seed)
     else:
         people(arguments.folders)

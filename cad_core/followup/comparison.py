@@ -27,15 +27,17 @@ def compare(
     prior_nodules: Sequence[PriorNodule] | None,
     detector: Detector,
     options: Options = _DEFAULTS,
+    prior_lungs: Lungs | None = None,
 ) -> tuple[Comparison, tuple[Change | None, ...]]:
     """The comparison, and each nodule's change, which is None if the prior could not be used.
 
     `prior_nodules` are those of the prior's report. If it has none (None, not empty), the detector seeks them.
+    Giving `prior_lungs` saves finding them again.
     """
     days = (current.date - prior.date).days
     comparison = Comparison(study_uid=prior.study_uid, series_uid=prior.scan.uid, prior_date=prior.date, days=days)
     try:
-        prior_lungs, registration = _registered(current, lungs, prior)
+        prior_lungs, registration = _registered(current, lungs, prior, prior_lungs)
     except Declined as error:
         return comparison.model_copy(update={"not_compared": str(error)}), (None,) * len(nodules)
     if prior_nodules is None:
@@ -49,11 +51,11 @@ def compare(
     return comparison.model_copy(update={"gone": gone}), changes
 
 
-def _registered(current: Visit, lungs: Lungs, prior: Visit) -> tuple[Lungs, Registration]:
+def _registered(current: Visit, lungs: Lungs, prior: Visit, prior_lungs: Lungs | None) -> tuple[Lungs, Registration]:
     if prior.date >= current.date:
         raise Declined("The prior scan is not from an earlier day.")
     try:
-        prior_lungs = find_lungs(prior.scan)
+        prior_lungs = prior_lungs or find_lungs(prior.scan)
     except Declined as error:
         raise Declined("No lungs could be outlined in the prior scan.") from error
     registration = register(current.scan, lungs, prior.scan, prior_lungs)

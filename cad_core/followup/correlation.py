@@ -12,10 +12,13 @@ _BATCH = 32
 
 def products(blocks: Array, windows: Array) -> Array:
     """The sum of products at each place where a block fits into its larger window. Both are cubes, or stacks."""
-    size = [fft.next_fast_len(windows.shape[-1], real=True)] * 3
-    places = windows.shape[-1] - blocks.shape[-1] + 1
-    spectrum = fft.rfftn(windows, size, _AXES) * fft.rfftn(blocks, size, _AXES).conj()
-    return np.asarray(fft.irfftn(spectrum, size, _AXES)[..., :places, :places, :places])
+    size = fft.next_fast_len(windows.shape[-1], real=True)
+    kept = np.s_[: windows.shape[-1] - blocks.shape[-1] + 1]
+    # Axis by axis, no time goes on the blocks' padding or on places that are not kept.
+    spectrum = fft.fft(fft.fft(fft.rfft(blocks, size), size, -2), size, -3).conj()
+    spectrum *= fft.rfftn(windows, [size] * 3, _AXES)
+    planes = fft.ifft(spectrum, axis=-3, overwrite_x=True)[..., kept, :, :]
+    return np.asarray(fft.irfft(fft.ifft(planes, axis=-2)[..., kept, :], size)[..., kept])
 
 
 def cubes(values: Array, centers: Array, side: int) -> Array:

@@ -6,19 +6,20 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cad_core.anatomy.lungs import Lungs
 from cad_core.anatomy.morphology import IN_PLANE, shrunk
 from cad_core.detection.network.detector import Detector
 from cad_core.followup.closeup import CloseUp
 from cad_core.measurement.measuring import measure
 from cad_core.options import OperatingPoint, Options
 from cad_core.outline import Outline
-from cad_core.report import Mark
+from cad_core.report import Coverage, Mark
 from cad_core.report.measurements import Measurements
 from cad_core.scan import AIR_HU, Array, Grid, Scan, as_point
 
 SLICES_TO_SHOW = 1.5
 """A nodule that is fewer slices wide than this can be lost in them."""
-_CONTEXT_MM = 20.0
+_LEAST_SPOT_MM = 6.0
 _FILLED, _PARTLY_FILLED, _CLOUDED, _DOT = 0.6, 0.35, 0.3, 0.07
 _SENSITIVE = Options(operating_point=OperatingPoint.SENSITIVE)
 
@@ -100,9 +101,10 @@ def second_look(sought: Sought, scan: Scan, place_mm: Array, detector: Detector,
 
 
 def _weak_mark(scan: Scan, place_mm: Array, size_mm: float, detector: Detector) -> Mark | None:
-    box = scan.grid.box_around(Grid.cube(place_mm, 2, size_mm + 2 * _CONTEXT_MM).corners_mm)
-    piece = Scan(scan.hu[box], scan.grid[box].affine, thickness_mm=scan.thickness_mm)
-    for mark in detector.detect(piece, None):
+    # The detector seeks only within the lungs that it is given, so it is given just this place.
+    spot = Grid.cube(place_mm, 9, max(0.7 * size_mm, _LEAST_SPOT_MM) / 8)
+    whole = Coverage(top_cut=False, bottom_cut=False, z_range_mm=tuple(spot.corners_mm[[0, -1], 2]))
+    for mark in detector.detect(scan, Lungs(spot, np.ones(spot.shape, np.uint8), whole)):
         near = np.linalg.norm(mark.center_mm - place_mm) <= reach_mm(size_mm, mark.diameter_mm or 0)
         if near and mark.score >= detector.threshold(_SENSITIVE):
             return mark

@@ -12,8 +12,8 @@ from cad_core.report.measurements import Attenuation, Measurements
 from cad_core.scan import Array
 
 MIN_STABLE_DAYS = 60
-STABLE_RISE = 0.25
-"""A volume that is up by this share or more is never called stable."""
+STABLE_RISE, STABLE_FALL = 0.25, 0.5
+"""A volume that is up or down by this share or more is never called stable."""
 SOLID_GROWTH_MM = 1.5
 _BORNE_OUT = 0.4
 """The share of a measured change that the images must show."""
@@ -42,11 +42,11 @@ def judge(now: Sought, before: Sought, shift_mm: Array, interval: Interval) -> C
         qiba_interval(old.volume_mm3, new.volume_mm3) * interval.widening,
     )
     risen = gain >= STABLE_RISE * old.volume_mm3
-    view = _close_up(now, before, shift_mm)
-    if _solid_part_grew(new, old, view, interval):
+    if _solid_part_grew(now, before, shift_mm, interval):
         trend, reason = Trend.GROWN, f"Its solid part has grown from {_solid_mm(old):.1f} to {_solid_mm(new):.1f} mm."
-    elif (risen or -gain > uncertainty) and _gain_mm3(view, now, before) / gain < _BORNE_OUT:
-        reason = "Its two outlines differ by more than the images do, so their volumes cannot be compared."
+    elif (risen or -gain > uncertainty) and _gain_mm3(now, before, shift_mm) / gain < _BORNE_OUT:
+        sizes = f"{old.volume_mm3:,.0f} mm³ then and {new.volume_mm3:,.0f} mm³ now"
+        reason = f"Its outlines hold {sizes}, but the images do not bear that out."
         return interval.change(Trend.INDETERMINATE, reason)
     else:
         trend, reason = by_volume(old.volume_mm3, new.volume_mm3, uncertainty, interval.days)
@@ -64,8 +64,9 @@ def by_volume(v1: float, v2: float, uncertainty: float, days: int) -> tuple[Tren
     """The trend from `v1` to `v2`, and the reason if it is indeterminate."""
     if abs(v2 - v1) > uncertainty:
         return Trend.GROWN if v2 > v1 else Trend.SHRUNK, None
-    if v2 - v1 >= STABLE_RISE * v1:
-        return Trend.INDETERMINATE, "It measures larger, but by no more than two measurements can differ."
+    if v2 - v1 >= STABLE_RISE * v1 or v1 - v2 >= STABLE_FALL * v1:
+        way = "larger" if v2 > v1 else "smaller"
+        return Trend.INDETERMINATE, f"It measures {way}, but by no more than two measurements can differ."
     if days < MIN_STABLE_DAYS:
         return (
             Trend.INDETERMINATE,
@@ -78,20 +79,20 @@ def _close_up(now: Sought, before: Sought, shift_mm: Array) -> CloseUp:
     return CloseUp.of(now.scan, now.outline, before.scan, shift_mm, by_surroundings=False)
 
 
-def _gain_mm3(view: CloseUp, now: Sought, before: Sought) -> float:
-    """The view must be the one around the larger outline, which holds both."""
+def _gain_mm3(now: Sought, before: Sought, shift_mm: Array) -> float:
+    """The view is the one around the larger outline, which holds both."""
     if now.measurements.volume_mm3 >= before.measurements.volume_mm3:
-        return view.gain_mm3(before.outline)
-    return -_close_up(before, now, -view.shift_mm).gain_mm3(now.outline)
+        return _close_up(now, before, shift_mm).gain_mm3(before.outline)
+    return -_close_up(before, now, -shift_mm).gain_mm3(now.outline)
 
 
-def _solid_part_grew(new: Measurements, old: Measurements, view: CloseUp, interval: Interval) -> bool:
-    if new.attenuation is old.attenuation is Attenuation.SOLID:
+def _solid_part_grew(now: Sought, before: Sought, shift_mm: Array, interval: Interval) -> bool:
+    """It must have, both as measured and in images that are equally sharp."""
+    new, old, least_mm = now.measurements, before.measurements, SOLID_GROWTH_MM * interval.widening
+    if new.attenuation is old.attenuation is Attenuation.SOLID or round(_solid_mm(new) - _solid_mm(old), 1) <= least_mm:
         return False
-    if round(_solid_mm(new) - _solid_mm(old), 1) <= SOLID_GROWTH_MM * interval.widening:
-        return False
-    here, there = view.solid_mm3()
-    return sphere_diameter(here) - sphere_diameter(there) > SOLID_GROWTH_MM * interval.widening
+    here, there = _close_up(now, before, shift_mm).solid_mm3()
+    return sphere_diameter(here) - sphere_diameter(there) > least_mm
 
 
 def _solid_mm(nodule: Measurements) -> float:
