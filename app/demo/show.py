@@ -12,12 +12,12 @@ from PIL import Image
 from pydicom import Dataset
 from pydicom.uid import SecondaryCaptureImageStorage
 
-from app.cli.display import nodule_table, progress, say, stdout, warn
+from app.cli.display import counted, nodule_table, progress, say, stdout, warn
 from app.cli.outputs import output_folder
 from app.demo.pacs import SmallPacs
 from app.demo.process import ServiceProcess
 from app.logs import silence_dicom_libraries
-from cad_core.errors import Declined
+from cad_core.errors import Declined, InputError
 from cad_core.phantom import chest_phantom
 from cad_core.report import Report
 from dicom_io.attributes import read_dataset
@@ -66,7 +66,22 @@ def _read(ct: Path) -> list[Dataset]:
     """The images of every series that could be analysed; the service makes the choice."""
     with open_study(ct) as choice:
         stacks = choice.stacks or (choice.best,)  # With no stack, `best` raises the reason.
-        return [read_dataset(path, pixels=True) for stack in stacks for path in stack.paths]
+        paths = [path for stack in stacks for path in stack.paths]
+        images = [image for image in map(_sendable, paths) if image is not None]
+    if not images:
+        raise InputError(f"Every CT file in {ct} is damaged.")
+    if len(images) < len(paths):
+        warn(f"Left out {counted(len(paths) - len(images), 'damaged file')}.")
+    return images
+
+
+def _sendable(path: Path) -> Dataset | None:
+    """pydicom reads a compressed file that is cut off as an empty dataset."""
+    with suppress(InputError):
+        image = read_dataset(path, pixels=True)
+        if "SOPClassUID" in image and "SOPInstanceUID" in image:
+            return image
+    return None
 
 
 def _phantom() -> list[Dataset]:

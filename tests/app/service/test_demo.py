@@ -38,6 +38,15 @@ def test_a_declined_chest_shows_the_notice_and_no_earlier_result(nodulant, tmp_p
     assert "NOT ANALYSED" in dcmread(out / "summary.dcm").SeriesDescription
 
 
+def test_a_slice_that_is_cut_off_is_left_out(nodulant, tmp_path, sample_folder):
+    for index, path in enumerate(sorted(sample_folder.rglob("*.dcm"))[:4]):
+        (tmp_path / str(index)).write_bytes(path.read_bytes()[: 50_000 if index == 0 else None])
+    done = demo(nodulant, tmp_path, "--ct", ".")
+    assert done.stderr.splitlines()[0] == "Warning: Left out 1 damaged file."
+    assert "Sent 3 images" in done.stdout
+    assert "Traceback" not in done.stderr
+
+
 @pytest.mark.parametrize(("count", "sentence"), [(0, "no readable DICOM"), (3, "CT")])
 def test_a_folder_without_ct_gets_one_sentence(nodulant, tmp_path, chest, count, sentence):
     images = ct_slices(replace(chest, hu=chest.hu[:count]), Modality="MR", SOPClassUID=MRImageStorage)
