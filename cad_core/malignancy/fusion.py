@@ -22,7 +22,7 @@ CALCIFIED_CORE_HU = (150, 270)
 """Across this range of its windowed core's mean, a nodule goes from soft to wholly calcified."""
 _SMALL = {"log_diameter": log(5), "log_long_axis": log(5), "log_short_axis": log(5), "log_diameter_over_8": 0.0}
 BENIGN_CALCIUM_SCORE = 0.19
-"""The most that a nodule with central or complete calcium scores. No model sees dense calcium, as the image is clipped."""
+"""The most that a nodule with central or complete calcium scores. The models see it only clipped."""
 
 
 @dataclass(frozen=True, eq=False)

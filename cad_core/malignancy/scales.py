@@ -19,4 +19,4 @@ def from_share(name: str, share: float) -> float:
 def leaning(label: Label) -> bool | None:
     """Whether the readers' mean rating is clearly malignant or clearly benign; None within half a point of 3."""
     malignancy = label.ratings.get("malignancy", 3)
-    return malignancy > 3 if abs(malignancy - 3) >= 0.5 else None
+    return bool(malignancy > 3) if abs(malignancy - 3) >= 0.5 else None
