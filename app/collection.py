@@ -38,8 +38,8 @@ def labelled_cases(
 
     Without `scans`, the cases have no images and can only be scored.
     """
-    nodules, ignored = read_labels(truth), read_labels(ignore) if ignore else {}
     listed = _listed(series) if series else {}
+    nodules, ignored = read_labels(truth), read_labels(ignore) if ignore else {}
     found = find_scans(scans, warn, skip=outlines) if scans else {}
     if scans and (absent := sorted(listed.keys() - found.keys())):
         raise InputError(f"{series} lists scans that were not found, {len(absent)} in all; the first is {absent[0]}.")

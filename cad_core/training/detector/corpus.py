@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -72,7 +72,7 @@ class Image:
         box = self.scan.grid.box_around(Grid.enclosing(self.lungs.grid.corners_mm, 1.0, KEPT_MARGIN_MM).corners_mm)
         kept = replace(self, scan=Scan(self.scan.hu[box], self.scan.grid[box].affine))
         hu, shrunk, labels, voxels = _mapped(file, kept.scan.hu, kept.shrunk.hu, self.lungs.labels, kept._lung_voxels)
-        lungs = _LeanLungs(**{part.name: getattr(self.lungs, part.name) for part in fields(Lungs)} | {"labels": labels})
+        lungs = _LeanLungs(self.lungs.grid, labels, self.lungs.coverage)
         image = replace(self, scan=Scan(hu, kept.scan.affine), lungs=lungs)
         vars(image).update(shrunk=Scan(shrunk, kept.shrunk.affine), _lung_voxels=voxels)
         return image
