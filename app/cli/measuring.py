@@ -58,7 +58,7 @@ def train_attenuation(data: Data, tables: Tables, out: Weights = None) -> None:
     fit.model.save(out)
     say(f"Learnt from {len(nodules)} nodules and wrote {out}. Cross-validated:")
     pairs = zip(nodules, fit.held_out, strict=True)
-    _say_types(Counter((readers_attenuation(n.texture), attenuation_of(shares, n.features)) for n, shares in pairs))
+    _say_types(Counter((readers_attenuation(n.texture), attenuation_of(shares, n.patch)) for n, shares in pairs))
 
 
 def evaluate_characterization(

@@ -1,21 +1,42 @@
 """Solid, part-solid or non-solid."""
 
-from cad_core.measurement.features import Features
+import numpy as np
+from scipy import ndimage
+
+from cad_core.measurement.density import SOLID_HU, Patch
 from cad_core.report.measurements import Attenuation
 from cad_core.scan import Array
 
 TYPES = (Attenuation.NON_SOLID, Attenuation.PART_SOLID, Attenuation.SOLID)
 """In the order of the model's classes."""
 MAX_NON_SOLID_SHARE = 0.15
-"""More solid tissue than this is more than passing vessels, whatever the model says."""
+"""More solid tissue than this is more than passing vessels."""
+CORE_RADIUS_MM = 1.5
+BLUR_MM = 1.5
+"""How far from solid tissue its own blur still looks like ground glass."""
+GLASS_HU = -800
+MIN_GLASS_SHARE = 0.15
 
 
-def attenuation_of(shares: Array, features: Features) -> Attenuation:
-    """The type, given the model's share for each of `TYPES`."""
-    found = TYPES[shares.argmax()]
-    if found == Attenuation.NON_SOLID and features["solid_share"] > MAX_NON_SOLID_SHARE:
+def attenuation_of(shares: Array, patch: Patch) -> Attenuation:
+    """The model's likeliest of `TYPES`, unless the image plainly shows both ground glass and solid tissue.
+
+    Such nodules are too few among LIDC's for the model to learn them.
+    """
+    found: Attenuation = TYPES[shares.argmax()]
+    solid = patch.mask & (patch.hu > SOLID_HU)
+    if found == Attenuation.NON_SOLID and solid[patch.mask].mean() > MAX_NON_SOLID_SHARE:
         return Attenuation.PART_SOLID
-    return found
+    return Attenuation.PART_SOLID if _core_in_glass(patch, solid) else found
+
+
+def _core_in_glass(patch: Patch, solid: Array) -> bool:
+    hazy = patch.mask & ~solid & (patch.hu > GLASS_HU)
+    least = MIN_GLASS_SHARE * patch.mask.sum()
+    if hazy.sum() <= least or ndimage.distance_transform_edt(solid, patch.step_mm).max() < CORE_RADIUS_MM:
+        return False
+    blur_mm = np.maximum((max(2 * BLUR_MM, patch.slice_mm), BLUR_MM, BLUR_MM), 2 * patch.step_mm)
+    return bool((hazy & (ndimage.distance_transform_edt(~solid, patch.step_mm / blur_mm) > 1)).sum() > least)
 
 
 def readers_attenuation(texture: float) -> Attenuation:

@@ -35,6 +35,8 @@ class Patch:
     hu: Array
     """Unclipped, and smoothed a little against noise and the overshoot of a sharp kernel."""
     mask: Array
+    slice_mm: float
+    """The scan's resolution across its slices."""
 
     @classmethod
     def of(cls, scan: Scan, outline: Outline) -> "Patch":
@@ -43,7 +45,7 @@ class Patch:
         grid = Grid.enclosing(corners, step, MARGIN_MM)
         share = resample(outline.mask, outline.grid, grid)
         hu = ndimage.gaussian_filter(resample(scan.hu, scan.grid, grid, outside=AIR_HU), SMOOTHING_MM / step)
-        return cls(grid, hu, share >= share.max() / 2)
+        return cls(grid, hu, share >= share.max() / 2, scan.slice_mm)
 
     @property
     def step_mm(self) -> float:

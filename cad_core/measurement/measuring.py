@@ -50,7 +50,7 @@ def _measured(models: Models, scan: Scan, outline: Outline) -> Measured:
     size = size_of(outline)
     features = features_of(scan, outline, size)
     patch, hu = Patch.of(scan, outline), mean_hu(scan, outline)
-    attenuation = attenuation_of(models.attenuation.shares([features])[0], features)
+    attenuation = attenuation_of(models.attenuation.shares([features])[0], patch)
     solid = size_of(solid_part(patch)) if attenuation == Attenuation.PART_SOLID else None
     measurements = Measurements(
         center_mm=as_point([round(mm, 2) for mm in size.center_mm]),

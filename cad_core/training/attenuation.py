@@ -12,9 +12,11 @@ from sklearn.preprocessing import StandardScaler
 from cad_core.errors import InputError
 from cad_core.measurement.attenuation import TYPES, readers_attenuation
 from cad_core.measurement.classifier import Classifier, feature_matrix
-from cad_core.measurement.features import Features
-from cad_core.measurement.measuring import measure
-from cad_core.report import Mark
+from cad_core.measurement.density import Patch
+from cad_core.measurement.features import Features, features_of
+from cad_core.measurement.measuring import load_models
+from cad_core.measurement.outlining import outline_at
+from cad_core.measurement.size import size_of
 from cad_core.scan import Array
 from cad_core.training.dataset import Case
 from cad_core.training.outline_examples import AGREEING_READERS, examples
@@ -30,6 +32,7 @@ class Textured:
     readers: int
     texture: float
     features: Features
+    patch: Patch
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +48,9 @@ def textured_nodules(cases: Iterable[Case]) -> list[Textured]:
     for example in examples(cases, min_readers=AGREEING_READERS):
         label = example.label
         if "texture" in label.ratings and not example.misplaced:
-            (measured,) = measure(example.scan, [Mark(center_mm=label.center_mm, score=1)])
-            nodules.append(Textured(example.case.patient, label.readers, label.ratings["texture"], measured.features))
+            outline = outline_at(load_models().outline, example.scan, label.center_mm)
+            features, patch = features_of(example.scan, outline, size_of(outline)), Patch.of(example.scan, outline)
+            nodules.append(Textured(example.case.patient, label.readers, label.ratings["texture"], features, patch))
     return nodules
 
 
@@ -74,7 +78,7 @@ def _logistic(rows: Sequence[Features], targets: Array, strength: float) -> Clas
     values = feature_matrix(rows, names)
     limits = np.percentile(values, (0.2, 99.8), axis=0)
     scaler = StandardScaler()
-    # A soft target is the same nodule once in each class, with that class's weight.
+    # Each nodule stands once in each class, with that class's weight, so no fold lacks a class.
     fitted = LogisticRegression(C=1 / strength, max_iter=2000).fit(
         scaler.fit_transform(values.clip(*limits)).repeat(classes, axis=0),
         np.tile(np.arange(classes), len(rows)),
