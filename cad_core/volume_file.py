@@ -169,8 +169,8 @@ def _meta_values(path: Path, reader: sitk.ImageFileReader) -> Array:
     content = inflater.decompress(packed, size + 1)
     if len(content) != size or not inflater.eof:
         raise zlib.error
-    order = ">" if true & {"BinaryDataByteOrderMSB", "ElementByteOrderMSB"} else "<"
-    return np.frombuffer(content, dtype.newbyteorder(order)).astype(dtype)
+    big_endian = true & {"BinaryDataByteOrderMSB", "ElementByteOrderMSB"}
+    return np.frombuffer(content, dtype.newbyteorder(">" if big_endian else "<")).astype(dtype)
 
 
 @contextmanager

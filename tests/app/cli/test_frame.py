@@ -38,7 +38,8 @@ def test_wrong_usage_exits_with_2_and_writes_nothing(run, tmp_path, arguments):
 
 
 def test_a_file_name_is_neither_markup_nor_a_terminal_code(run):
-    result = run("evaluate", "detection", "m", "--truth", "t", "--series", "[red]:x:\x1b[2J\udcff", status=1)
+    name = "[red]:x:\x1b[2J\udcff"
+    result = run("evaluate", "detection", "m", "--truth", name, "--series", name, status=1)
     assert (result.stdout, result.stderr) == ("", "No such file or directory: [red]:x:?[2J?\n")
 
 
