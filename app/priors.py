@@ -79,4 +79,6 @@ def _a_header(study: Study, session: Session, files: Files) -> Header | None:
     """That of its first CT image."""
     rows = select(Instance).where(Instance.study_id == study.id, Instance.header["modality"].as_string() == "CT")
     instance = session.scalar(rows.order_by(Instance.id).limit(1))
-    return instance and Header.model_validate({**instance.header, "path": files.path(study.uid, instance.digest)})
+    if instance is None:
+        return None
+    return Header.model_validate({**instance.header, "path": files.path(study.uid, instance.digest)})

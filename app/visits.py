@@ -10,4 +10,4 @@ def visit_of(source: Source, taken_on: date | None = None) -> Visit | None:
     """None if no date is given and the header has none."""
     header, frame = source.stack.header, source.stack.slices[0].frame
     taken_on = taken_on or header.study_date
-    return taken_on and Visit(source.scan, header.study_uid, taken_on, frame.kernel, header.contrast)
+    return Visit(source.scan, header.study_uid, taken_on, frame.kernel, header.contrast) if taken_on else None

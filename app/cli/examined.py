@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from app.cli.pieces import hinting_at_crop
 from app.folder_study import analyse_folder
 from app.inputs import is_volume
 from app.visits import visit_of
@@ -39,7 +40,9 @@ class Examined:
 def examine(given: Dated, options: Options) -> Examined:
     if is_volume(given.path):
         scan = read_volume(given.path)
-        return Examined(pipeline.analyze(scan, options), scan, None, given.day and Visit(scan, scan.uid, given.day))
+        with hinting_at_crop(scan):
+            report = pipeline.analyze(scan, options)
+        return Examined(report, scan, None, Visit(scan, scan.uid, given.day) if given.day else None)
     report, source = analyse_folder(given.path, options)
     return Examined(report, source.scan, source, visit_of(source, given.day))
 

@@ -16,6 +16,7 @@ from cad_core.anatomy.lungs import Lungs, find_lungs
 from cad_core.characterization import characterize
 from cad_core.errors import InputError, NotAChest
 from cad_core.labels import POSITION, position
+from cad_core.limits import too_small_for_a_chest
 from cad_core.report import Lesion, Mark
 from cad_core.report.measurements import Measurements
 from cad_core.report.place import Place
@@ -33,8 +34,6 @@ MEASURES = (
     *Place.model_fields,
 )
 COLUMNS = (*POSITION, "outline", *MEASURES, *Reasons.model_fields, "centerX", "centerY", "centerZ", "problem")
-CHEST_MM = (200, 130)
-"""A field of view narrower or shallower than this cannot show both lungs, so it cannot tell left from right."""
 
 
 @dataclass
@@ -116,7 +115,7 @@ def _measure(scan: Scan, by_series: Mapping[str, Sequence[Request]], folder: Pat
 
 def _lungs(scan: Scan) -> Lungs | None:
     """The lungs of a chest, or None for a piece of one."""
-    if (np.ptp(scan.grid.corners_mm, axis=0)[:2] >= CHEST_MM).all():
+    if not too_small_for_a_chest(scan):
         with suppress(NotAChest):
             return find_lungs(scan)
     return None
