@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 HEAD_START_S = 0.2
 """After an association ends, analysis may begin this soon; only the results wait for the silence."""
 
+UPLOAD, PULL = "upload", "pull"
+"""What stands for a calling AE title when objects came over HTTP, or because we asked the PACS for them."""
+
 
 class Intake:
     """Receives the objects of one association."""
@@ -47,6 +50,8 @@ class Intake:
             study = _study(session, header.study_uid, now)
             if header.frames and header.patient_id and study.patient is None:
                 study.patient, study.taken_on = digest(header.patient_id), header.study_date
+            if caller not in study.callers:
+                study.callers = [*study.callers, caller]
             changed = _index(session, study, header, content_digest)
             if changed and header.frames and study.reported_patient not in (None, digest(header.patient_id)):
                 _dispute(study)

@@ -70,6 +70,8 @@ class Study(Base):
     last_received_at: Mapped[float]
     links_active_at: Mapped[float]
     """When an association that carried this study last brought an object of any study."""
+    callers: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
+    """The calling AE titles that brought its images, or `UPLOAD` and `PULL` of app.intake."""
     open_series: Mapped[list[str]] = mapped_column(default=list)
     """Series whose last association has not been released."""
     changes: Mapped[int] = mapped_column(default=0)
