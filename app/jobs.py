@@ -78,7 +78,8 @@ def write_results(
 
     source = take_source(fingerprint, stack)
     replaces = dcmread(old_sr) if old_sr else None
-    return list(map(_encode, result_objects(report, source, revision=revision, withdrawn=withdrawn, replaces=replaces)))
+    objects = result_objects(report, source, revision=revision, withdrawn=withdrawn, replaces=replaces)
+    return [_encode(dataset) for _, dataset in objects]
 
 
 def write_notice(image: Path, reason: str) -> list[Encoded]:

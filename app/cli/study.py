@@ -55,7 +55,7 @@ def _write_results(given: Dated, folder: Path, options: Options, priors: Sequenc
         if current.source:
             from dicom_io.results import result_objects
 
-            for dataset in result_objects(report, current.source):
+            for _, dataset in result_objects(report, current.source):
                 dataset.save_as(folder / OBJECTS[dataset.Modality], enforce_file_format=True)
         marked_slices(current.scan, report).save(folder / PICTURE)
         (folder / REPORT).write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -1,12 +1,13 @@
-"""A `Report` as DICOM objects in the source study: a structured report, a segmentation and a summary picture."""
+"""A `Report` as DICOM objects in the source study."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from pydicom import Dataset
 
 from cad_core.report import Report
 from dicom_io.attributes import read_dataset
+from dicom_io.kinds import DEFAULT, Kind
 from dicom_io.reading import Source
 from dicom_io.results.edition import Edition
 from dicom_io.results.picture import not_analysed_picture, summary_picture
@@ -21,20 +22,28 @@ def result_objects(
     report: Report,
     source: Source,
     *,
+    kinds: Collection[Kind] = DEFAULT,
+    opinions: bool = True,
     revision: int = 1,
     withdrawn: Sequence[int] = (),
     replaces: Dataset | None = None,
-) -> list[Dataset]:
-    """The SR, the SEG if there are nodules, and the summary picture, each a new series with new UIDs.
+) -> list[tuple[Kind, Dataset]]:
+    """The objects of `kinds` in the order of `Kind`, each kind a new series with new UIDs.
 
+    Without nodules there is no SEG, GSPS, key image or Key Object Selection. Objects refer only to others of the same
+    call. Without `opinions` none holds a rating, its reasons, similar nodules, advice or a risk.
     `withdrawn` has the numbers of nodules that an earlier revision marked and this one does not;
     `replaces` is that revision's SR.
     """
-    edition = Edition(next(iter(source.datasets.values())), revision, tuple(withdrawn))
+    edition = Edition(next(iter(source.datasets.values())), revision, tuple(withdrawn), opinions)
     marked = [sections_of(nodule, source) for nodule in report.nodules]
-    seg = segmentation(report, marked, source, edition) if marked else None
-    sr = structured_report(report, marked, source, edition, seg, replaces)
-    return [sr, *([seg] if seg else []), summary_picture(report, marked, source, edition)]
+    seg = segmentation(report, marked, source, edition) if marked and Kind.SEG in kinds else None
+    makers: dict[Kind, Callable[[], Sequence[Dataset]]] = {
+        Kind.SR: lambda: [structured_report(report, marked, source, edition, seg, replaces)],
+        Kind.SEG: lambda: [seg] if seg else [],
+        Kind.SUMMARY: lambda: [summary_picture(report, marked, source, edition)],
+    }
+    return [(kind, dataset) for kind in Kind if kind in kinds for dataset in makers[kind]()]
 
 
 def not_analysed_object(path: Path, reason: str) -> Dataset:

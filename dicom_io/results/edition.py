@@ -44,6 +44,7 @@ class Edition:
     image: Dataset
     revision: int = 1
     withdrawn: tuple[int, ...] = ()
+    opinions: bool = True
     made: datetime = field(default_factory=datetime.now)
 
     @cached_property

@@ -48,7 +48,7 @@ SAVED_AS = {
 def results(tmp_path, program):
     def make(series, findings, **options):
         objects = result_objects(findings, read(series, tmp_path / "ct"), **options)
-        return [validated(dataset, tmp_path, program) for dataset in objects]
+        return [validated(dataset, tmp_path, program) for _, dataset in objects]
 
     return make
 
@@ -203,7 +203,7 @@ def test_results_carry_the_name_in_any_character_set(name, declared, encoding, t
     for path in save(images(patient_name="N" * 40, SpecificCharacterSet="ISO 2022 IR 100"), tmp_path / "ct"):
         content = path.read_bytes().replace(b"N" * 40, name.encode(encoding).ljust(40))
         path.write_bytes(content.replace(b"ISO 2022 IR 100", declared.encode().ljust(15)))
-    for dataset in result_objects(report(nodule()), read_folder(tmp_path / "ct")):
+    for _, dataset in result_objects(report(nodule()), read_folder(tmp_path / "ct")):
         assert validated(dataset, tmp_path, program).PatientName == name
     assert not any(name in str(warning.message) for warning in recwarn)
 
@@ -219,7 +219,7 @@ def test_odd_uids_are_referred_to_unchanged(tmp_path):
     series = images(study_uid="1.02.x", series_uid="1.02.y")
     for n, image in enumerate(series):
         image.SOPInstanceUID = f"1.02.z{n}"
-    sr, seg, picture = result_objects(report(nodule()), read(series, tmp_path / "ct"))
+    sr, seg, picture = dict(result_objects(report(nodule()), read(series, tmp_path / "ct"))).values()
     assert [read_header(path).study_uid for path in save([sr, seg, picture], tmp_path)] == ["1.02.x"] * 3
     assert seg.ReferencedSeriesSequence[0].SeriesInstanceUID == "1.02.y"
     assert all(image.ReferencedSOPInstanceUID.startswith("1.02.z") for image in seg.SourceImageSequence)
