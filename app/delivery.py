@@ -13,7 +13,8 @@ from app.database import Database
 from app.files import Files
 from app.settings import Settings
 from app.tables import Delivery, DeliveryState, Result, Status, Study
-from dicom_io.sender import Answer, Peer, Unreachable, Verdict, send
+from dicom_io.remote import Peer, Remote, Unreachable
+from dicom_io.sender import Answer, Verdict, send
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ class Courier:
         while not self._stopped and (due := self._next_due(destination)):
             unanswered = list(due)
             try:
-                for answer in send(list(due.values()), Peer.parse(destination), self._settings.ae_title):
+                for answer in send(list(due.values()), Remote(address=destination), self._settings.ae_title):
                     self._record([unanswered.pop(0)], answer)
             except Unreachable as error:
                 # The rest of the backlog would fare no better, so it waits too.

@@ -16,7 +16,6 @@ from app.review import Reviewer
 from app.settings import Settings
 from app.tables import UNSETTLED, Delivery, Status, Study
 from app.workflow import Workflows
-from dicom_io.sender import ANSWER_TIMEOUT_S
 
 WORKFLOW_VERSION = "1"
 """Pending workflows resume only under the same version. Change it only when their steps change."""
@@ -24,6 +23,7 @@ WORKFLOW_VERSION = "1"
 REVIEWS = "reviews"
 LEASE_S = 600.0
 """A study is queued again after this long, in case its review ended in an error."""
+STOP_WAIT_S = 30
 HANDOVER_S = 0.05
 """The time a workflow needs, after its last line, to give up its place on the queue."""
 
@@ -61,7 +61,7 @@ class Queues:
     def close(self) -> None:
         self._clock.stop()
         self._courier.stop()
-        DBOS.destroy(workflow_completion_timeout_sec=ANSWER_TIMEOUT_S)
+        DBOS.destroy(workflow_completion_timeout_sec=STOP_WAIT_S)
 
     def _tick(self) -> float | None:
         times = [self._queue_reviews(), *map(self._queue_delivery, self._destinations)]

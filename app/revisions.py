@@ -12,7 +12,7 @@ from app.lookalikes import findings_of
 from app.outcome import Outcome
 from app.tables import Delivery, DeliveryState, Result, Revision, Study
 from app.worker import Worker
-from dicom_io.sender import Peer
+from dicom_io.remote import Peer
 
 log = logging.getLogger(__name__)
 

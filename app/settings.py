@@ -26,8 +26,8 @@ from app.readiness import Patience
 from cad_core.errors import InputError
 from cad_core.options import Options
 from dicom_io.listener import Caller
+from dicom_io.remote import AE_TITLE, Peer
 from dicom_io.selection import Profile
-from dicom_io.sender import AE_TITLE, Peer
 
 PREFIX = "NODULANT_"
 _NOT_SETTINGS = (f"{PREFIX}TESTS_", f"{PREFIX}CONFIG")

@@ -17,7 +17,7 @@ from app.demo.process import ServiceProcess
 from cad_core.phantom import chest_phantom
 from cad_core.scan import Scan
 from dicom_io.ct import ct_slices
-from dicom_io.sender import Peer
+from dicom_io.remote import Peer
 from tests.app.orthanc import Orthanc
 
 RUNS = 3

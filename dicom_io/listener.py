@@ -18,7 +18,7 @@ from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
 
 from cad_core.errors import InputError
-from dicom_io.sender import AE_TITLE, no_delay
+from dicom_io.remote import AE_TITLE, no_delay
 
 log = logging.getLogger(__name__)
 

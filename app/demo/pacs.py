@@ -5,7 +5,7 @@ from io import BytesIO
 from pydicom import Dataset, dcmread
 
 from dicom_io.listener import Listener
-from dicom_io.sender import Peer
+from dicom_io.remote import Peer
 
 
 class SmallPacs:

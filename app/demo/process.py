@@ -16,7 +16,8 @@ from urllib.request import ProxyHandler, Request, build_opener
 from pydicom import Dataset
 
 from cad_core.errors import InputError
-from dicom_io.sender import Peer, Unreachable, Verdict, send
+from dicom_io.remote import Peer, Remote, Unreachable
+from dicom_io.sender import Verdict, send
 
 T = TypeVar("T")
 
@@ -58,7 +59,7 @@ class ServiceProcess:
     def push(self, images: Sequence[Dataset], stored: Callable[[], object] = lambda: None) -> None:
         """Send images over one association, as a scanner would."""
         try:
-            for answer in send(images, self.peer, "SCANNER"):
+            for answer in send(images, Remote(address=self.peer), "SCANNER"):
                 if answer.verdict is not Verdict.STORED:
                     raise InputError(f"{answer.reason} Its log says: {self._last_words}")
                 stored()

@@ -17,7 +17,7 @@ from app.intake import Intake
 from app.review import Reviewer
 from app.settings import Settings
 from app.tables import Study
-from dicom_io.sender import Peer
+from dicom_io.remote import Peer
 from tests.app.builders import analysed
 from tests.app.orthanc import free_ports
 

@@ -6,7 +6,7 @@ import pytest
 
 from app.settings import Settings, SettingsError, load_settings
 from cad_core.options import Options
-from dicom_io.sender import Peer
+from dicom_io.remote import Peer
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,8 @@ from cad_core.errors import InputError
 from cad_core.scan import Grid, Scan
 from dicom_io.ct import ct_slices
 from dicom_io.listener import Caller, Limits, Listener
-from dicom_io.sender import Peer, Unreachable, Verdict, send
+from dicom_io.remote import Peer, Remote, Unreachable
+from dicom_io.sender import Verdict, send
 
 
 def images(count=1, size=8):
@@ -65,7 +66,7 @@ def other_pacs():
 
 
 def verdicts(objects, peer, calling_ae="CT1"):
-    return [answer.verdict for answer in send(objects, peer, calling_ae)]
+    return [answer.verdict for answer in send(objects, Remote(address=peer), calling_ae)]
 
 
 def test_dcmtk_gets_an_echo(listen, program):
@@ -154,7 +155,7 @@ def test_statuses(other_pacs, status, verdict):
 def test_a_destination_gets_what_it_takes(other_pacs):
     peer, (seg, ct) = other_pacs(lambda _: 0), images(2)
     seg.SOPClassUID = uid.SegmentationStorage
-    refused, stored = send([seg, ct], peer, "US")
+    refused, stored = send([seg, ct], Remote(address=peer), "US")
     assert (refused.reason, stored.verdict) == (f"{peer} does not accept Segmentation Storage.", Verdict.STORED)
     assert verdicts([seg], peer) == [Verdict.REJECTED]
 
