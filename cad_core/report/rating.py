@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from cad_core.report.measurements import Attenuation
 
-SPICULATED_FROM = 2.5
+SPICULATED_FROM = 2.3
 """Predictions shrink towards the mean, so this marks about as many nodules as readers rate 3 or more."""
 
 
@@ -31,8 +31,8 @@ class Reasons(BaseModel, frozen=True):
             "hazy": self.texture <= 3,
             "looks calcified": self.calcified >= 0.5,
             "smooth, sharp margin": self.margin >= 4.5 and max(self.spiculation, self.lobulation) <= 1.5,
-            "round": self.sphericity >= 4.3,
-            "flat or elongated": self.sphericity <= 3,
+            "round": self.sphericity >= 4.2,
+            "flat or elongated": self.sphericity <= 3.3,
             "subtle": self.subtlety <= 2.5,
         }
         return tuple(phrase for phrase, present in signs.items() if present)
