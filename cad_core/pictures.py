@@ -28,32 +28,43 @@ PANEL = 288
 MARGIN = 12
 TILE_WIDTH = 2 * (PANEL + MARGIN)
 CLOSE_UP_MM = 48.0
+FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")
+"""Matplotlib ships DejaVu, which unlike Pillow's own font has accents, Greek and Cyrillic."""
 
 
 def colour_of(nodule: Nodule) -> Colour:
     return PALETTE[(nodule.number - 1) % len(PALETTE)]
 
 
-def marked_slices(scan: Scan, report: Report, places: Mapping[int, str] | None = None) -> Image.Image:
-    """Each nodule's widest slice and a close-up, seen from the feet whatever the scan's axes.
+def marked_slices(
+    scan: Scan, report: Report, places: Mapping[int, str] | None = None, *, opinions: bool = True
+) -> Image.Image:
+    """Each nodule's tile, and the chart of their ratings.
 
-    `places` says by nodule number where to find that slice, such as "image 57".
+    `places` says by nodule number where to find its slice, such as "image 57".
     """
     if not report.nodules:
-        overview = _overview(scan, float(np.mean(report.coverage.z_range_mm)), 2 * PANEL)
-        return stacked([_padded([overview]), paragraphs([("No nodules found", 18, WHITE)], TILE_WIDTH)])
-    tiles = [_tile(scan, nodule, (places or {}).get(nodule.number)) for nodule in report.nodules]
+        caption = paragraphs([(sentences.findings(report), 18, WHITE)], TILE_WIDTH)
+        return stacked([_padded([middle_slice(scan, report, 2 * PANEL)]), caption])
+    tiles = [tile(scan, one, (places or {}).get(one.number), opinions=opinions) for one in report.nodules]
     columns = math.ceil(math.sqrt(len(tiles) / 1.5))
-    height = max(tile.height for tile in tiles)
+    height = max(one.height for one in tiles)
     sheet = Image.new("RGB", (columns * TILE_WIDTH, math.ceil(len(tiles) / columns) * height))
-    for n, tile in enumerate(tiles):
-        sheet.paste(tile, (n % columns * TILE_WIDTH, n // columns * height))
-    return stacked([sheet, ratings_picture(report)])
+    for n, one in enumerate(tiles):
+        sheet.paste(one, (n % columns * TILE_WIDTH, n // columns * height))
+    return stacked([sheet, ratings_picture(report)]) if opinions else sheet
 
 
-def ratings_picture(report: Report) -> Image.Image:
-    figure = rating_figure(report.rating_scale, {nodule.number: nodule.malignancy_score for nodule in report.nodules})
-    figure.savefig(file := BytesIO(), format="png", dpi=TILE_WIDTH / figure.get_figwidth())
+def middle_slice(scan: Scan, report: Report, pixels: int) -> Image.Image:
+    """An unmarked slice through the middle of the lungs."""
+    return _overview(scan, float(np.mean(report.coverage.z_range_mm)), pixels)
+
+
+def ratings_picture(report: Report, nodules: Sequence[Nodule] = (), width: int = TILE_WIDTH) -> Image.Image:
+    """The ratings of `nodules`, by default all, on the two class densities."""
+    scores = {nodule.number: nodule.malignancy_score for nodule in nodules or report.nodules}
+    figure = rating_figure(report.rating_scale, scores)
+    figure.savefig(file := BytesIO(), format="png", dpi=width / figure.get_figwidth())
     return Image.open(file).convert("RGB")
 
 
@@ -76,34 +87,36 @@ def stacked(parts: Sequence[Image.Image]) -> Image.Image:
     return image
 
 
-def _tile(scan: Scan, nodule: Nodule, place: str | None) -> Image.Image:
+def tile(scan: Scan, nodule: Nodule, place: str | None, pixels: int = PANEL, *, opinions: bool) -> Image.Image:
+    """The nodule's two panels above its measurements."""
+    judged = [*sentences.reasons(nodule), *sentences.guidance(nodule)] if opinions else []
+    caption = [
+        (sentences.title(nodule, place or f"z = {_widest_point(scan, nodule)[2]:.1f} mm"), 18, colour_of(nodule)),
+        (sentences.figures(nodule, opinions), 17, WHITE),
+        *((change, 17, WHITE) for change in sentences.changes(nodule)),
+        (" ".join([*sentences.looks(nodule), *judged]), 15, GREY),
+    ]
+    row = _padded(panels(scan, nodule, pixels))
+    return stacked([row, paragraphs(caption, row.width)])
+
+
+def panels(scan: Scan, nodule: Nodule, pixels: int) -> tuple[Image.Image, Image.Image]:
+    """The nodule's widest slice and a close-up, both square, and seen from the feet whatever the scan's axes."""
     colour, center = colour_of(nodule), _widest_point(scan, nodule)
-    overview = _overview(scan, center[2], PANEL)
-    plane = _overview_plane(scan, center[2], PANEL)
+    overview = _overview(scan, center[2], pixels)
+    plane = _overview_plane(scan, center[2], pixels)
     _, row, column = plane.to_index(center)
-    radius = 6 + 0.6 * nodule.long_axis_mm / plane.spacing[1]
+    radius = pixels / 48 + 0.6 * nodule.long_axis_mm / plane.spacing[1]
     ImageDraw.Draw(overview).circle((column, row), radius, outline=colour, width=2)
 
     field_mm = max(CLOSE_UP_MM, 1.8 * nodule.long_axis_mm)
-    close_up = _grey(scan, _plane(center, field_mm, PANEL))
+    close_up = _grey(scan, _plane(center, field_mm, pixels))
     draw = ImageDraw.Draw(close_up)
-    for contour in _contours(nodule, center, field_mm):
+    for contour in _contours(nodule, center, field_mm, pixels):
         draw.line(contour[:, ::-1].ravel().tolist(), colour, width=2, joint="curve")
-    draw.line((10, PANEL - 10, 10 + 10 * PANEL / field_mm, PANEL - 10), WHITE, width=3)
-    _label(close_up, (10, PANEL - 15), "10 mm", "ls")
-
-    title = [f"{nodule.name}: {nodule.attenuation}", sentences.where(nodule), place or f"z = {center[2]:.1f} mm"]
-    figures = (
-        f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f} mm, {nodule.volume_mm3:,.0f} mm³, "
-        f"mean {nodule.mean_hu:.0f} HU, rating {nodule.malignancy_rating} of 10"
-    )
-    caption = [
-        (", ".join(filter(None, title)), 18, colour),
-        (figures, 17, WHITE),
-        *((change, 17, WHITE) for change in sentences.changes(nodule)),
-        (" ".join([*sentences.looks(nodule), *sentences.reasons(nodule), *sentences.guidance(nodule)]), 15, GREY),
-    ]
-    return stacked([_padded([overview, close_up]), paragraphs(caption, TILE_WIDTH)])
+    draw.line((10, pixels - 10, 10 + 10 * pixels / field_mm, pixels - 10), WHITE, width=3)
+    _label(close_up, (10, pixels - 15), "10 mm", "ls")
+    return overview, close_up
 
 
 def _widest_point(scan: Scan, nodule: Nodule) -> Array:
@@ -115,11 +128,11 @@ def _widest_point(scan: Scan, nodule: Nodule) -> Array:
     return scan.grid[box].to_mm((widest, *ndimage.center_of_mass(mask[widest])))
 
 
-def _contours(nodule: Nodule, center: Array, field_mm: float) -> list[Array]:
+def _contours(nodule: Nodule, center: Array, field_mm: float, pixels: int) -> list[Array]:
     """The outline on the close-up; that through the nodule's middle, if it lies between two slices."""
     outline = nodule.outline
     for z in (center[2], nodule.center_mm[2]):
-        share = resample(outline.mask, outline.grid, _plane(np.array([*center[:2], z]), field_mm, PANEL))[0]
+        share = resample(outline.mask, outline.grid, _plane(np.array([*center[:2], z]), field_mm, pixels))[0]
         if contours := find_contours(share, 0.5):
             return list(contours)
     return []
@@ -148,12 +161,12 @@ def _grey(scan: Scan, plane: Grid) -> Image.Image:
 
 
 def _label(image: Image.Image, at: tuple[float, float], text: str, anchor: str) -> None:
-    ImageDraw.Draw(image).text(at, text, WHITE, _font(13), anchor, stroke_width=2, stroke_fill="black")
+    ImageDraw.Draw(image).text(at, text, WHITE, _font(image.height // 22), anchor, stroke_width=2, stroke_fill="black")
 
 
-def _padded(panels: Sequence[Image.Image]) -> Image.Image:
-    row = Image.new("RGB", (TILE_WIDTH, panels[0].height + MARGIN))
-    for n, panel in enumerate(panels):
+def _padded(parts: Sequence[Image.Image]) -> Image.Image:
+    row = Image.new("RGB", (sum(part.width for part in parts) + 2 * MARGIN, parts[0].height + MARGIN))
+    for n, panel in enumerate(parts):
         row.paste(panel, (MARGIN + n * (panel.width + 2), MARGIN))
     return row
 
@@ -171,5 +184,4 @@ def _wrap(text: str, size: int, width: int) -> list[str]:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib ships DejaVu, which unlike Pillow's own font has accents, Greek and Cyrillic."""
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), size)
+    return ImageFont.truetype(FONTS / "DejaVuSans.ttf", size)

@@ -7,7 +7,7 @@ SERIES_PER_REVISION = 10
 
 
 class Kind(StrEnum):
-    """Each is one series, numbered in this order. Key images may be many objects; the others are one."""
+    """Each is one series, numbered in this order. Key images and GSPS may be several objects; the others are one."""
 
     SR = "sr"
     SEG = "seg"

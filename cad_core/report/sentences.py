@@ -1,8 +1,81 @@
-"""A report in words, the same in every output."""
+"""A report in words, the same in every output.
+
+Without `opinions`, nothing is said of a rating, its reasons, similar nodules, advice or a risk.
+"""
+
+from collections.abc import Sequence
 
 from cad_core.report import Nodule, Report
 from cad_core.report.change import Change, Gone, Trend
 from cad_core.report.measurements import Calcification
+
+RATING_NOTE = "The malignancy rating (1 to 10) is learnt from radiologists' opinion; it is not a chance of cancer."
+MEASUREMENTS_ONLY = "This copy is limited to measurements."
+
+
+def findings(report: Report) -> str:
+    count = len(report.nodules)
+    if not count:
+        return f"No nodules found{'' if report.coverage.complete else ' in the part of the lungs that was scanned'}."
+    return f"{count} {'finding' if count == 1 else 'findings'} marked."
+
+
+def revised(revision: int, withdrawn: Sequence[int]) -> list[str]:
+    """What a reader of an earlier revision must be told."""
+    notes = [f"Revision {revision} replaces all earlier results for this study."] if revision > 1 else []
+    return [*notes, *_sentence([f"nodule {number}" for number in withdrawn], "Earlier marks withdrawn: ")]
+
+
+def overall(report: Report, opinions: bool, notes: Sequence[str] = ()) -> list[str]:
+    """All that is said of the whole study. Each entry reads well alone."""
+    return [
+        findings(report),
+        *notes,
+        *report.warnings,
+        *comparisons(report),
+        *recommendations(report, opinions),
+        *small_print(report, opinions),
+    ]
+
+
+def notable(report: Report, opinions: bool) -> list[str]:
+    """The findings to look at first: the largest, the highest rated, and those that are new or have grown."""
+    if not report.nodules:
+        return []
+    largest = max(report.nodules, key=lambda nodule: nodule.long_axis_mm)
+    highest = max(report.nodules, key=lambda nodule: nodule.malignancy_score) if opinions else largest
+    picks = {"Largest is ": largest} if len(report.nodules) > 1 else {"": largest}
+    picks |= {"Highest rated is ": highest} if highest is not largest else {}
+    said = [f"{why}{title(nodule)}; {figures(nodule, opinions)}." for why, nodule in picks.items()]
+    for trend in (Trend.NEW, Trend.GROWN):
+        names = [nodule.name for nodule in report.nodules if any(one.trend is trend for one in nodule.changes)]
+        said += _sentence(names, f"{trend} since an earlier scan: ")
+    return said
+
+
+def small_print(report: Report, opinions: bool) -> list[str]:
+    return [*[RATING_NOTE] * (opinions and bool(report.nodules)), report.disclaimer]
+
+
+def title(nodule: Nodule, place: str = "") -> str:
+    """`place` says where to find it in a viewer."""
+    return ", ".join(filter(None, (f"{nodule.name}: {nodule.attenuation}", where(nodule), place)))
+
+
+def axes(nodule: Nodule) -> str:
+    return f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f}"
+
+
+def figures(nodule: Nodule, opinions: bool) -> str:
+    measured = f"{axes(nodule)} mm, {nodule.volume_mm3:,.0f} mm³, mean {round(nodule.mean_hu)} HU"
+    return f"{measured}, rating {nodule.malignancy_rating} of 10" if opinions else measured
+
+
+def account(nodule: Nodule, opinions: bool) -> str:
+    """All that a nodule's numbers leave unsaid."""
+    judged = [*reasons(nodule), *guidance(nodule), *similar(nodule)] if opinions else []
+    heading = ", ".join(filter(None, (nodule.name, where(nodule))))
+    return " ".join([f"{heading}.", *looks(nodule), *changes(nodule), *judged])
 
 
 def where(nodule: Nodule) -> str:
@@ -61,8 +134,10 @@ def comparisons(report: Report) -> list[str]:
     return sentences or ["Not compared with an earlier scan."]
 
 
-def recommendations(report: Report) -> list[str]:
+def recommendations(report: Report, opinions: bool = True) -> list[str]:
     """Each guideline's suggestion with what it lacks and rests on, or why there is none."""
+    if not opinions:
+        return [MEASUREMENTS_ONLY]
     if report.advice.withheld:
         return [report.advice.withheld]
     return [
@@ -71,7 +146,7 @@ def recommendations(report: Report) -> list[str]:
     ]
 
 
-def _sentence(phrases: list[str] | tuple[str, ...], opening: str = "") -> list[str]:
+def _sentence(phrases: Sequence[str], opening: str = "") -> list[str]:
     text = opening + ", ".join(phrases)
     return [f"{text[0].upper()}{text[1:]}."] if phrases else []
 

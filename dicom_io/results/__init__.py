@@ -9,8 +9,13 @@ from cad_core.report import Report
 from dicom_io.attributes import read_dataset
 from dicom_io.kinds import DEFAULT, Kind
 from dicom_io.reading import Source
+from dicom_io.results.chest_cad import chest_cad_report
 from dicom_io.results.edition import Edition
+from dicom_io.results.key_images import key_images
+from dicom_io.results.key_objects import key_objects
+from dicom_io.results.pdf import encapsulated_pdf
 from dicom_io.results.picture import not_analysed_picture, summary_picture
+from dicom_io.results.presentation_state import presentation_states
 from dicom_io.results.sections import sections_of
 from dicom_io.results.segmentation import segmentation
 from dicom_io.results.structured_report import structured_report
@@ -30,18 +35,25 @@ def result_objects(
 ) -> list[tuple[Kind, Dataset]]:
     """The objects of `kinds` in the order of `Kind`, each kind a new series with new UIDs.
 
-    Without nodules there is no SEG, GSPS, key image or Key Object Selection. Objects refer only to others of the same
-    call. Without `opinions` none holds a rating, its reasons, similar nodules, advice or a risk.
+    Without nodules there is no SEG and no Key Object Selection. Objects refer only to others of the same call.
+    Without `opinions` none holds a rating, its reasons, similar nodules, advice or a risk.
     `withdrawn` has the numbers of nodules that an earlier revision marked and this one does not;
     `replaces` is that revision's SR.
     """
     edition = Edition(next(iter(source.datasets.values())), revision, tuple(withdrawn), opinions)
     marked = [sections_of(nodule, source) for nodule in report.nodules]
-    seg = segmentation(report, marked, source, edition) if marked and Kind.SEG in kinds else None
+    parts = report, marked, source, edition
+    seg = segmentation(*parts) if marked and Kind.SEG in kinds else None
     makers: dict[Kind, Callable[[], Sequence[Dataset]]] = {
-        Kind.SR: lambda: [structured_report(report, marked, source, edition, seg, replaces)],
+        Kind.SR: lambda: [structured_report(Kind.SR, *parts, seg, replaces)],
         Kind.SEG: lambda: [seg] if seg else [],
-        Kind.SUMMARY: lambda: [summary_picture(report, marked, source, edition)],
+        Kind.SUMMARY: lambda: [summary_picture(*parts)],
+        Kind.GSPS: lambda: presentation_states(*parts),
+        Kind.KEY_IMAGES: lambda: key_images(*parts),
+        Kind.PDF: lambda: [encapsulated_pdf(*parts)],
+        Kind.KOS: lambda: [key_objects(report, marked, edition)] if marked else [],
+        Kind.CAD_SR: lambda: [chest_cad_report(*parts)],
+        Kind.SR_3D: lambda: [structured_report(Kind.SR_3D, *parts, seg, replaces)],
     }
     return [(kind, dataset) for kind in Kind if kind in kinds for dataset in makers[kind]()]
 

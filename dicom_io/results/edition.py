@@ -1,5 +1,6 @@
 """What the objects of one revision have in common."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -9,16 +10,17 @@ from typing import Any
 import highdicom as hd
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
-from pydicom.uid import UID, CTImageStorage, generate_uid
+from pydicom.uid import UID, CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-from cad_core.report import Report
+from cad_core.report import Report, sentences
+from dicom_io.attributes import plain, text
 from dicom_io.file_meta import with_file_meta
 from dicom_io.headers import MANUFACTURER
+from dicom_io.kinds import Kind
 from dicom_io.results.identity import identity_of
+from dicom_io.slices import Slice
 
 VERSION = version("nodulant")
-FIRST_SERIES_NUMBER = 9000
-RATING_NOTE = "The malignancy rating (1 to 10) is learnt from radiologists' opinion; it is not a chance of cancer."
 
 
 def derived_uid(*parts: object) -> UID:
@@ -26,11 +28,11 @@ def derived_uid(*parts: object) -> UID:
     return generate_uid(entropy_srcs=["/".join(map(str, (MANUFACTURER, *parts)))])
 
 
-def findings_sentence(report: Report) -> str:
-    count = len(report.nodules)
-    if not count:
-        return f"No nodules found{'' if report.coverage.complete else ' in the part of the lungs that was scanned'}."
-    return f"{count} {'finding' if count == 1 else 'findings'} marked."
+def one_series(results: list[Dataset]) -> list[Dataset]:
+    """The objects, numbered from 1 in the first one's series."""
+    for number, result in enumerate(results, 1):
+        result.SeriesInstanceUID, result.InstanceNumber = results[0].SeriesInstanceUID, number
+    return results
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,17 @@ class Edition:
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of an earlier revision must be told."""
-        notes = [f"Revision {self.revision} replaces all earlier results for this study."] if self.revision > 1 else []
-        if self.withdrawn:
-            notes.append(f"Earlier marks withdrawn: {', '.join(f'nodule {n}' for n in self.withdrawn)}.")
-        return notes
+        return sentences.revised(self.revision, self.withdrawn)
+
+    @property
+    def series_name(self) -> str:
+        number, description = plain(self.image, "SeriesNumber")[:12], text(self.image, "SeriesDescription")[:64]
+        return " ".join(filter(None, ["Series", number or "without a number", description and f"({description})"]))
+
+    def evidence(self, slices: Iterable[Slice]) -> list[Dataset]:
+        """A stand-in for each object that holds one of the slices."""
+        headers = {item.header.sop_instance_uid: item.header for item in slices}.values()
+        return [self.stand_in(one.series_uid, one.sop_instance_uid, one.sop_class_uid) for one in headers]
 
     def stand_in(self, series_uid: str, sop_instance_uid: str, sop_class_uid: str = CTImageStorage) -> Dataset:
         """An image of this study, without a patient."""
@@ -68,13 +76,13 @@ class Edition:
         image.SOPClassUID, image.SOPInstanceUID, image.Modality = sop_class_uid, sop_instance_uid, "CT"
         return with_file_meta(image)
 
-    def new_series(self, position: int, subject: str) -> dict[str, Any]:
-        """The arguments that every highdicom constructor takes. `position` orders the revision's series."""
+    def new_series(self, kind: Kind, subject: str) -> dict[str, Any]:
+        """The arguments that every highdicom constructor takes."""
         revision = f" rev {self.revision}" if self.revision > 1 else ""
         return {
             "series_instance_uid": generate_uid(None),
             "sop_instance_uid": generate_uid(None),
-            "series_number": FIRST_SERIES_NUMBER + 10 * (self.revision - 1) + position,
+            "series_number": kind.series_number(self.revision),
             "instance_number": 1,
             "series_description": f"{MANUFACTURER} {subject}{revision}{', marks withdrawn' if self.withdrawn else ''}",
             "manufacturer": MANUFACTURER,
@@ -84,11 +92,24 @@ class Edition:
             "specific_character_set": "ISO_IR 192",
         }
 
+    def blank(self, kind: Kind, modality: str, subject: str) -> Dataset:
+        """A new object with only the modules that all kinds share."""
+        result = hd.SOPClass(
+            study_instance_uid=self.identity.StudyInstanceUID,
+            sop_class_uid=kind.sop_class_uid,
+            modality=modality,
+            transfer_syntax_uid=ExplicitVRLittleEndian,
+            **self.new_series(kind, subject),
+        )
+        result.ContributingEquipmentSequence = []
+        return result
+
     def finish(self, result: Dataset, report: Report | None = None) -> Dataset:
         """Add the patient, the study, the time, and the models that made the report."""
         result.update(identity_of(self.image))  # a copy of its own, so that no two results share an element
-        result.SeriesDate = result.ContentDate = f"{self.made:%Y%m%d}"
-        result.SeriesTime = result.ContentTime = f"{self.made:%H%M%S}"
+        result.SeriesDate, result.SeriesTime = f"{self.made:%Y%m%d}", f"{self.made:%H%M%S}"
+        if "ContentDate" in result:
+            result.ContentDate, result.ContentTime = result.SeriesDate, result.SeriesTime
         for name, digest in report.models.items() if report else ():
             model = hd.ContributingEquipment(
                 MANUFACTURER, codes.DCM.ProcessingEquipment, manufacturer_model_name=name, software_versions=digest[:64]

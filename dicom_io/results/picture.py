@@ -9,10 +9,10 @@ from pydicom import Dataset
 
 from cad_core.pictures import AMBER, GREY, TILE_WIDTH, WHITE, Paragraph, marked_slices, paragraphs, stacked
 from cad_core.report import DISCLAIMER, Report, sentences
-from dicom_io.attributes import plain, text
 from dicom_io.headers import MANUFACTURER
+from dicom_io.kinds import Kind
 from dicom_io.reading import Source
-from dicom_io.results.edition import RATING_NOTE, VERSION, Edition, findings_sentence
+from dicom_io.results.edition import VERSION, Edition
 from dicom_io.results.sections import Sections
 
 RED = (255, 90, 80)
@@ -22,18 +22,32 @@ MAX_COMMENT = 2500
 
 def summary_picture(report: Report, marked: Sequence[Sections], source: Source, edition: Edition) -> Dataset:
     """The series used, the limits of the analysis, and each nodule on its slice."""
-    slices = marked_slices(source.scan, report, {part.nodule.number: part.key_slice.name for part in marked})
-    head = [
-        (f"{MANUFACTURER}: {findings_sentence(report)}", 26, WHITE),
-        (f"{_series(edition)}: {len(source.datasets)} images, {report.slice_mm:g} mm", 17, WHITE),
+    places = {part.nodule.number: part.key_slice.name for part in marked}
+    slices = marked_slices(source.scan, report, places, opinions=edition.opinions)
+    outlook = (*sentences.comparisons(report), *sentences.recommendations(report, edition.opinions))
+    head = [*heading(report, source, edition), *((line, 17, WHITE) for line in outlook)]
+    foot = footing(report, edition)
+    picture = stacked([paragraphs(head, slices.width), slices, paragraphs(foot, slices.width)])
+    return edition.finish(capture(picture, [*head, *foot], Kind.SUMMARY, "summary", edition), report)
+
+
+def heading(report: Report, source: Source, edition: Edition) -> list[Paragraph]:
+    return [
+        (f"{MANUFACTURER}: {sentences.findings(report)}", 26, WHITE),
+        (series_used(report, source, edition), 17, WHITE),
         *((note, 17, AMBER) for note in edition.notes),
         *[("Limits of this analysis:", 17, WHITE)] * bool(report.warnings),
         *((f"• {warning}", 17, AMBER) for warning in report.warnings),
-        *((line, 17, WHITE) for line in (*sentences.comparisons(report), *sentences.recommendations(report))),
     ]
-    foot = [*[(RATING_NOTE, 14, GREY)] * bool(marked), (f"Version {VERSION}. {report.disclaimer}", 14, GREY)]
-    picture = stacked([paragraphs(head, slices.width), slices, paragraphs(foot, slices.width)])
-    return edition.finish(_capture(picture, [*head, *foot], "summary", edition), report)
+
+
+def series_used(report: Report, source: Source, edition: Edition) -> str:
+    return f"{edition.series_name}: {len(source.datasets)} images, {report.slice_mm:g} mm"
+
+
+def footing(report: Report, edition: Edition) -> list[Paragraph]:
+    *notes, disclaimer = sentences.small_print(report, edition.opinions)
+    return [(line, 14, GREY) for line in (*notes, f"Version {VERSION}. {disclaimer}")]
 
 
 def not_analysed_picture(reason: str, edition: Edition) -> Dataset:
@@ -43,29 +57,25 @@ def not_analysed_picture(reason: str, edition: Edition) -> Dataset:
         ("", 12, WHITE),
         (reason, 22, AMBER),
         ("", 12, WHITE),
-        (_series(edition), 17, WHITE),
+        (edition.series_name, 17, WHITE),
         (f"Version {VERSION}. {DISCLAIMER}", 14, GREY),
     ]
-    return edition.finish(_capture(paragraphs(content, TILE_WIDTH), content, "NOT ANALYSED", edition))
+    return edition.finish(capture(paragraphs(content, TILE_WIDTH), content, Kind.SUMMARY, "NOT ANALYSED", edition))
 
 
-def _series(edition: Edition) -> str:
-    number, description = plain(edition.image, "SeriesNumber")[:12], text(edition.image, "SeriesDescription")[:64]
-    return " ".join(filter(None, ["Series", number or "without a number", description and f"({description})"]))
-
-
-def _capture(picture: Image.Image, content: Sequence[Paragraph], subject: str, edition: Edition) -> Dataset:
-    capture = hd.sc.SCImage(
+def capture(picture: Image.Image, content: Sequence[Paragraph], kind: Kind, subject: str, edition: Edition) -> Dataset:
+    """`content` is the picture's text, which goes into Image Comments too."""
+    image = hd.sc.SCImage(
         pixel_array=np.asarray(picture),
         photometric_interpretation=hd.PhotometricInterpretationValues.RGB,
         bits_allocated=8,
         coordinate_system=hd.CoordinateSystemNames.PATIENT,
         study_instance_uid=edition.identity.StudyInstanceUID,
         patient_orientation=("L", "P"),
-        **edition.new_series(3, subject),
+        **edition.new_series(kind, subject),
     )
-    capture.BodyPartExamined = "CHEST"
-    capture.BurnedInAnnotation = "NO"  # the attribute is about text that identifies the patient
+    image.BodyPartExamined = "CHEST"
+    image.BurnedInAnnotation = "NO"  # the attribute is about text that identifies the patient
     lines = (" ".join("".join(filter(str.isprintable, words)).split()) for words, _, _ in content if words)
-    capture.ImageComments = "\r\n".join(lines)[:MAX_COMMENT]
-    return capture
+    image.ImageComments = "\r\n".join(lines)[:MAX_COMMENT]
+    return image

@@ -27,10 +27,14 @@ class Sections:
 
     @property
     def polyline(self) -> Array:
-        """The closed outline on the key slice, as (column, row) from the image's top left corner."""
-        contour = max(find_contours(np.pad(self.masks[self.key_slice], 1), 0.5, fully_connected="high"), key=len)
+        """The main outline on the key slice."""
+        return self.polylines(self.key_slice)[0]
+
+    def polylines(self, item: Slice) -> list[Array]:
+        """Every closed outline on one image, the longest first, as (column, row) from its top left corner."""
+        contours = find_contours(np.pad(self.masks[item], 1), 0.5, fully_connected="high")
         corner = [part.start - 1 + 0.5 for part in self.window]
-        return np.asarray(approximate_polygon(contour, 0.01) + corner)[:, ::-1]
+        return [(approximate_polygon(one, 0.01) + corner)[:, ::-1] for one in sorted(contours, key=len, reverse=True)]
 
 
 def sections_of(nodule: Nodule, source: Source) -> Sections:

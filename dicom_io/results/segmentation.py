@@ -10,10 +10,12 @@ from pydicom.valuerep import format_number_as_ds
 
 from cad_core.pictures import colour_of
 from cad_core.report import Nodule, Report
+from dicom_io.codes import LUNG, NODULE
 from dicom_io.headers import MANUFACTURER
+from dicom_io.kinds import Kind
 from dicom_io.reading import Source
-from dicom_io.results.codes import LUNG, NODULE
 from dicom_io.results.edition import Edition, derived_uid
+from dicom_io.results.references import image_references, object_reference
 from dicom_io.results.sections import Sections
 from dicom_io.slices import Slice
 
@@ -35,7 +37,7 @@ def segmentation(report: Report, marked: Sequence[Sections], source: Source, edi
         segment_descriptions=[_segment(n, part.nodule, report) for n, part in enumerate(marked, 1)],
         content_label="NODULES",
         content_description=report.disclaimer,
-        **edition.new_series(2, "outlines"),
+        **edition.new_series(Kind.SEG, "outlines"),
     )
     _refer_to_sources(seg, stand_ins)
     if any(item.header.lossy for item in slices):
@@ -94,16 +96,7 @@ def _refer_to_sources(seg: Dataset, stand_ins: dict[str, Slice]) -> None:
     references = [group.DerivationImageSequence[0].SourceImageSequence[0] for group in groups]
     # Frames on one image share their reference, so all are looked up before any is changed.
     for reference, item in [(reference, stand_ins[reference.ReferencedSOPInstanceUID]) for reference in references]:
-        reference.update(_reference(item))
-        if item.frame.number:
-            reference.ReferencedFrameNumber = item.frame.number
+        reference.update(image_references([item])[0])
     objects = {item.header.sop_instance_uid: item for item in stand_ins.values()}.values()
-    seg.SourceImageSequence = [_reference(item) for item in objects]
-    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = [_reference(item) for item in objects]
-
-
-def _reference(item: Slice) -> Dataset:
-    reference = Dataset()
-    reference.ReferencedSOPClassUID = item.header.sop_class_uid
-    reference.ReferencedSOPInstanceUID = item.header.sop_instance_uid
-    return reference
+    seg.SourceImageSequence = [object_reference(item) for item in objects]
+    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = [object_reference(item) for item in objects]

@@ -1,4 +1,4 @@
-"""The measurements as a Comprehensive SR after TID 1500, in the shape that OHIF draws."""
+"""The measurements as an SR after TID 1500, in the shape that OHIF draws."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,10 +8,12 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 
 from cad_core.report import Report, sentences
+from dicom_io import coded_values
+from dicom_io import codes as own
 from dicom_io.headers import MANUFACTURER
+from dicom_io.kinds import Kind
 from dicom_io.reading import Source
-from dicom_io.results import codes as own
-from dicom_io.results.edition import RATING_NOTE, Edition, derived_uid, findings_sentence
+from dicom_io.results.edition import Edition, derived_uid
 from dicom_io.results.groups import planar, volumetric
 from dicom_io.results.sections import Sections
 
@@ -19,6 +21,7 @@ CONTAINS = hd.sr.RelationshipTypeValues.CONTAINS
 
 
 def structured_report(
+    kind: Kind,
     report: Report,
     marked: Sequence[Sections],
     source: Source,
@@ -29,15 +32,12 @@ def structured_report(
     """Two groups a nodule under one tracking UID, then statements about the whole study."""
     groups: list[Any] = []
     for segment, sections in enumerate(marked, 1):
-        assert seg is not None
-        groups += [planar(sections, report), volumetric(sections, seg, segment, report)]
+        groups.append(planar(sections, report, edition.opinions))
+        groups.append(volumetric(sections, seg, segment, report, edition.opinions))
     # highdicom insists on a group, so a negative report is built with one and then loses it.
     placeholder = hd.sr.MeasurementsAndQualitativeEvaluations(hd.sr.TrackingIdentifier(identifier="None"))
-    device = hd.sr.DeviceObserverIdentifyingAttributes(
-        derived_uid("device", report.software_version), MANUFACTURER, MANUFACTURER, MANUFACTURER
-    )
     content = hd.sr.MeasurementReport(
-        hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(codes.DCM.Device, device)),
+        hd.sr.ObservationContext(observer_device_context=observer(report)),
         procedure_reported=own.CT,
         imaging_measurements=groups or [placeholder],
         # Under the usual title OHIF shows a black viewport unless there are coordinates.
@@ -48,33 +48,29 @@ def structured_report(
         del items[-1]
     items.append(_evaluations(report, edition))
 
-    images = {item.header.sop_instance_uid: item.header.sop_class_uid for item in source.datasets}
-    evidence = [edition.stand_in(source.stack.series_uid, *image) for image in images.items()]
-    sr = hd.sr.ComprehensiveSR(
-        evidence=[*evidence, *([seg] if seg else [])],
+    sop_class = hd.sr.Comprehensive3DSR if kind is Kind.SR_3D else hd.sr.ComprehensiveSR
+    sr = sop_class(
+        evidence=[*edition.evidence(source.datasets), *([seg] if seg else [])],
         content=content[0],
         is_complete=True,
         previous_versions=[replaces] if replaces else None,
         coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(own.PRIVATE_SCHEME, name=MANUFACTURER)],
-        **edition.new_series(1, "report"),
+        **edition.new_series(kind, "report"),
     )
     return edition.finish(sr, report)
 
 
+def observer(report: Report) -> hd.sr.ObserverContext:
+    device = hd.sr.DeviceObserverIdentifyingAttributes(
+        derived_uid("device", report.software_version), MANUFACTURER, MANUFACTURER, MANUFACTURER
+    )
+    return hd.sr.ObserverContext(codes.DCM.Device, device)
+
+
 def _evaluations(report: Report, edition: Edition) -> Dataset:
     """The comments each read well alone, since some viewers list values without their names."""
-    found = bool(report.nodules)
-    summary = codes.DCM.AllAlgorithmsSucceededWithFindings if found else codes.DCM.AllAlgorithmsSucceededWithoutFindings
-    comments = [
-        findings_sentence(report),
-        *edition.notes,
-        *report.warnings,
-        *sentences.comparisons(report),
-        *sentences.recommendations(report),
-        *[RATING_NOTE] * found,
-        report.disclaimer,
-    ]
-    categories = [own.CATEGORIES[one.category] for one in report.advice.recommendations if one.category]
+    comments = sentences.overall(report, edition.opinions, edition.notes)
+    summary, categories = coded_values.summary(report), coded_values.categories(report, edition.opinions)
     container = hd.sr.ContainerContentItem(own.QUALITATIVE_EVALUATIONS, False, relationship_type=CONTAINS)
     container.ContentSequence = hd.sr.ContentSequence(
         [

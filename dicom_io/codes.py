@@ -11,7 +11,9 @@ PRIVATE_SCHEME = "99NODULANT"
 
 NODULE = Code("27925004", "SCT", "Nodule")
 LUNG = Code("39607008", "SCT", "Lung")
+SOURCE = Code("260753009", "SCT", "Source")
 CT = Code("25045-6", "LN", "CT unspecified body region")
+IMAGING_REPORT = Code("18748-4", "LN", "Diagnostic Imaging Report")
 QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 TEXTURE = Code("C41144", "NCIt", "Texture")
 MALIGNANCY_RATING = Code("MALIGNANCY", PRIVATE_SCHEME, "Malignancy rating")

@@ -1,0 +1,77 @@
+"""A report as coded concepts, the same in the structured reports and in FHIR."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from cad_core.report import Nodule, Report
+from cad_core.report.change import Trend
+from dicom_io import codes as own
+
+
+class Number(NamedTuple):
+    name: Code
+    value: float
+    unit: Code
+    method: Code | None = None
+
+
+def planar_numbers(nodule: Nodule, opinions: bool) -> list[Number]:
+    return _known(
+        [
+            (codes.SCT.LongAxis, nodule.long_axis_mm, own.MILLIMETRE),
+            (codes.SCT.ShortAxis, nodule.short_axis_mm, own.MILLIMETRE),
+            (own.MALIGNANCY_RATING, nodule.malignancy_rating if opinions else None, own.ONE_TO_TEN),
+        ]
+    )
+
+
+def volumetric_numbers(nodule: Nodule, opinions: bool) -> list[Number]:
+    """A viewer's label has room for five numbers: the three planar ones, and the first two here."""
+    latest = nodule.changes[:1]
+    numbers = _known(
+        [
+            (codes.SCT.Volume, nodule.volume_mm3, own.CUBIC_MILLIMETRE),
+            (codes.DCM.MeanAttenuationCoefficient, round(nodule.mean_hu), own.HOUNSFIELD_UNIT),
+            (codes.DCM.CertaintyOfFinding, round(100 * nodule.score), own.PERCENT),
+            (own.MEAN_AXIS, nodule.mean_axis_mm, own.MILLIMETRE),
+            (own.SOLID_AXIS, nodule.solid_long_axis_mm, own.MILLIMETRE),
+            (codes.SCT.MassQuantity, nodule.mass_mg, own.MILLIGRAM),
+            (own.PLEURA_DISTANCE, nodule.pleura_distance_mm, own.MILLIMETRE),
+            *((own.VOLUME_CHANGE, change.volume_change_percent, own.PERCENT) for change in latest),
+            *((own.DOUBLING_TIME, change.doubling_days, own.DAY) for change in latest if change.trend is Trend.GROWN),
+        ]
+    )
+    if opinions and (risk := nodule.advice.brock_risk) is not None:
+        numbers.append(Number(codes.DCM.ProbabilityOfCancer, round(100 * risk, 1), own.PERCENT, own.BROCK_MODEL))
+    return numbers
+
+
+def qualities(nodule: Nodule, opinions: bool) -> list[tuple[Code, Code]]:
+    category = nodule.advice.lung_rads
+    return [
+        (own.TEXTURE, own.ATTENUATIONS[nodule.attenuation]),
+        (own.CALCIFICATION, own.term(nodule.calcification)),
+        *((own.TREND, own.term(change.trend)) for change in nodule.changes[:1]),
+        *([(own.LUNG_RADS, own.CATEGORIES[category])] if opinions and category else []),
+    ]
+
+
+def site(nodule: Nodule) -> Code:
+    return own.LOBES[nodule.estimated_lobe] if nodule.estimated_lobe else own.LUNG
+
+
+def summary(report: Report) -> Code:
+    found = bool(report.nodules)
+    return codes.DCM.AllAlgorithmsSucceededWithFindings if found else codes.DCM.AllAlgorithmsSucceededWithoutFindings
+
+
+def categories(report: Report, opinions: bool) -> list[Code]:
+    """The scan's Lung-RADS category, if it has one."""
+    return [own.CATEGORIES[one.category] for one in report.advice.recommendations if opinions and one.category]
+
+
+def _known(rows: Iterable[tuple[Code, float | None, Code]]) -> list[Number]:
+    return [Number(name, round(value, 1), unit) for name, value, unit in rows if value is not None]

@@ -1,0 +1,37 @@
+"""A Secondary Capture of each nodule, large enough to read from."""
+
+from collections.abc import Sequence
+
+from PIL import Image
+from pydicom import Dataset
+
+from cad_core.pictures import WHITE, marked_slices, paragraphs, stacked, tile
+from cad_core.report import Report, sentences
+from dicom_io.kinds import Kind
+from dicom_io.reading import Source
+from dicom_io.results.edition import Edition, one_series
+from dicom_io.results.picture import capture, footing, heading
+from dicom_io.results.references import image_references
+from dicom_io.results.sections import Sections
+
+PIXELS = 512
+
+
+def key_images(report: Report, marked: Sequence[Sections], source: Source, edition: Edition) -> list[Dataset]:
+    """Each may be seen alone, so each states the limits. A negative report has one picture, which says so."""
+    scan, opinions = source.scan, edition.opinions
+    tiles = [tile(scan, part.nodule, part.key_slice.name, PIXELS, opinions=opinions) for part in marked]
+    tiles = tiles or [marked_slices(scan, report)]
+    # Some viewers split a series whose images differ in size.
+    size = tiles[0].width, max(one.height for one in tiles)
+    head, foot = heading(report, source, edition), footing(report, edition)
+    above, below = paragraphs(head, size[0]), paragraphs(foot, size[0])
+    images = []
+    for one, part in zip(tiles, marked or [None], strict=True):
+        (middle := Image.new("RGB", size)).paste(one)
+        name = [(sentences.title(part.nodule, part.key_slice.name), 17, WHITE)] if part else []
+        image = capture(stacked([above, middle, below]), [*name, *head, *foot], Kind.KEY_IMAGES, "key images", edition)
+        if part:
+            image.SourceImageSequence = image_references([part.key_slice])
+        images.append(edition.finish(image, report))
+    return one_series(images)

@@ -1,0 +1,38 @@
+"""A Key Object Selection (TID 2010) that flags each nodule's key slice."""
+
+from collections.abc import Sequence
+
+import highdicom as hd
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+
+from cad_core.report import Report, sentences
+from dicom_io.kinds import Kind
+from dicom_io.results.edition import Edition
+from dicom_io.results.references import image_references
+from dicom_io.results.sections import Sections
+from dicom_io.results.structured_report import observer
+
+
+def key_objects(report: Report, marked: Sequence[Sections], edition: Edition) -> Dataset:
+    slices = [part.key_slice for part in marked]
+    found, *rest = sentences.overall(report, edition.opinions, edition.notes)
+    lines = [
+        f"{sentences.title(part.nodule, part.key_slice.name)}. {sentences.figures(part.nodule, edition.opinions)}."
+        for part in marked
+    ]
+    evidence = edition.evidence(slices)
+    for image in evidence:  # highdicom tells an image from other objects by these
+        image.Rows, image.Columns = slices[0].header.rows, slices[0].header.columns
+    content = hd.ko.KeyObjectSelection(
+        codes.DCM.OfInterest,
+        evidence,
+        observer_device_context=observer(report),
+        description="\r\n".join([found, *lines, *rest]),
+    )
+    selection = hd.ko.KeyObjectSelectionDocument(evidence, content, **edition.new_series(Kind.KOS, "key slices"))
+    items = [item for item in selection.ContentSequence if item.ValueType == "IMAGE"]
+    for item, reference in zip(items, image_references(slices), strict=True):
+        item.ReferencedSOPSequence = [reference]  # highdicom's has no frame numbers
+        del item.ConceptNameCodeSequence  # the template allows no purpose of reference
+    return edition.finish(selection, report)

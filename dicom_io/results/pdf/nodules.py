@@ -1,0 +1,83 @@
+"""The table of nodules, and a card for each."""
+
+from collections.abc import Sequence
+from io import BytesIO
+
+from PIL import Image
+from reportlab import platypus
+from reportlab.lib.colors import Color
+from reportlab.lib.units import mm
+from reportlab.platypus import Flowable, KeepTogether, Spacer, Table
+
+from cad_core.pictures import colour_of, panels, ratings_picture
+from cad_core.report import Report, sentences
+from cad_core.scan import Scan
+from dicom_io.results.pdf.lettering import CELL, COLUMN, RULE, SHADE, STRONG, paragraph
+from dicom_io.results.sections import Sections
+
+WIDTH = 178 * mm
+PANEL_WIDTH, PANEL_PIXELS = 56 * mm, 512
+CHART_WIDTH, CHART_PIXELS = 92 * mm, 900
+TOP = ("VALIGN", (0, 0), (-1, -1), "TOP")
+FLUSH = [TOP, ("LEFTPADDING", (0, 0), (-1, -1), 0), ("RIGHTPADDING", (0, 0), (-1, -1), 2)]
+
+
+def table(marked: Sequence[Sections], opinions: bool) -> Flowable:
+    nodules = [part.nodule for part in marked]
+    changes = [nodule.changes[0].trend.value if nodule.changes else "" for nodule in nodules]
+    columns = [
+        ("Finding", 19, [nodule.name for nodule in nodules]),
+        ("Place", 30, [sentences.where(nodule) for nodule in nodules]),
+        ("Slice", 19, [part.key_slice.name for part in marked]),
+        ("Type", 18, [nodule.attenuation.value for nodule in nodules]),
+        ("Axes, mm", 21, [sentences.axes(nodule) for nodule in nodules]),
+        ("Volume, mm³", 18, [f"{nodule.volume_mm3:,.0f}" for nodule in nodules]),
+        ("Since latest prior", 25, changes),
+    ]
+    if opinions:
+        columns.append(("Rating, 1 to 10", 16, [str(nodule.malignancy_rating) for nodule in nodules]))
+        columns.append(("Lung-RADS", 14, [nodule.advice.lung_rads or "" for nodule in nodules]))
+    names, shares, cells = zip(*(column for column in columns if any(column[2])), strict=True)
+    rows = [[paragraph(cell, CELL) for cell in row] for row in zip(*cells, strict=True)]
+    style = [
+        TOP,
+        ("BACKGROUND", (0, 0), (-1, 0), SHADE),
+        ("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE),
+        *((side, (0, 0), (-1, -1), 3) for side in ("LEFTPADDING", "RIGHTPADDING")),
+    ]
+    widths = [WIDTH * share / sum(shares) for share in shares]
+    return Table([[paragraph(name, COLUMN) for name in names], *rows], widths, style=style, repeatRows=1)
+
+
+def card(sections: Sections, report: Report, scan: Scan, opinions: bool) -> Flowable:
+    nodule = sections.nodule
+    colour = Color(*(part / 255 for part in colour_of(nodule)))
+    heading = Table(
+        [["", paragraph(sentences.title(nodule, sections.key_slice.name), STRONG)]],
+        [3 * mm, WIDTH - 3 * mm],
+        style=[("BACKGROUND", (0, 0), (0, 0), colour), ("BACKGROUND", (1, 0), (1, 0), SHADE)],
+    )
+    measured = [
+        *(f"{phrase[0].upper()}{phrase[1:]}" for phrase in sentences.figures(nodule, opinions=False).split(", ")),
+        *sentences.looks(nodule),
+    ]
+    words = [*map(paragraph, measured), *(paragraph(change, STRONG) for change in sentences.changes(nodule))]
+    pictures = [picture(panel, PANEL_WIDTH) for panel in panels(scan, nodule, PANEL_PIXELS)]
+    column = PANEL_WIDTH + 2 * mm
+    parts = [Spacer(0, 5 * mm), heading, _row([*pictures, words], [column, column + mm, WIDTH - 2 * column - mm])]
+    if opinions:
+        said = [*sentences.reasons(nodule), *sentences.guidance(nodule), *sentences.similar(nodule)]
+        words = [paragraph(f"Malignancy rating {nodule.malignancy_rating} of 10", STRONG), *map(paragraph, said)]
+        chart = picture(ratings_picture(report, [nodule], CHART_PIXELS), CHART_WIDTH)
+        parts.append(_row([chart, words], [CHART_WIDTH + 3 * mm, WIDTH - CHART_WIDTH - 3 * mm]))
+    return KeepTogether(parts)
+
+
+def picture(image: Image.Image, width: float) -> Flowable:
+    image.save(file := BytesIO(), "jpeg", quality=92, subsampling=0)
+    file.seek(0)
+    return platypus.Image(file, width, width * image.height / image.width, hAlign="LEFT")
+
+
+def _row(cells: Sequence[object], widths: Sequence[float]) -> Flowable:
+    return Table([cells], widths, style=FLUSH, splitInRow=1)

@@ -1,0 +1,109 @@
+"""Grayscale Softcopy Presentation States: outlines and labels that a viewer lays over the source images.
+
+highdicom gives the graphics. Its presentation state takes one multi-frame object at most, and only square pixels.
+"""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import highdicom as hd
+from pydicom import Dataset
+from pydicom.valuerep import format_number_as_ds
+
+from cad_core.pictures import AMBER, LUNG_WINDOW_HU, Colour, colour_of
+from cad_core.report import Nodule, Report, sentences
+from dicom_io.headers import MANUFACTURER
+from dicom_io.kinds import Kind
+from dicom_io.reading import Source
+from dicom_io.results.edition import Edition, one_series
+from dicom_io.results.references import image_references
+from dicom_io.results.sections import Sections
+from dicom_io.slices import Slice
+
+NOTES = "NOTES"
+LINE_CHARACTERS = 80
+LINE_HEIGHT = 0.03
+"""As a share of the displayed area."""
+
+
+def presentation_states(report: Report, marked: Sequence[Sections], source: Source, edition: Edition) -> list[Dataset]:
+    """One for the series. A state has one rescale, which overrides its images', so each other rescale gets its own."""
+    by_rescale = defaultdict(list)
+    for item in source.datasets:
+        by_rescale[item.frame.slope, item.frame.intercept or 0.0].append(item)
+    states = []
+    for (slope, intercept), slices in by_rescale.items():
+        state = _lung_window(slices, edition)
+        state.RescaleSlope, state.RescaleIntercept = format_number_as_ds(slope), format_number_as_ds(intercept)
+        state.RescaleType, state.ContentDescription = "HU", sentences.findings(report)
+        layers = {_layer(part.nodule): colour_of(part.nodule) for part in marked} | {NOTES: AMBER}
+        state.GraphicLayerSequence = [_coloured(order, *layer) for order, layer in enumerate(layers.items(), 1)]
+        marks = [_mark(part, item, edition.opinions) for part in marked for item in slices if item in part.masks]
+        state.GraphicAnnotationSequence = [*marks, _notes(report, edition)]
+        states.append(edition.finish(state, report))
+    return one_series(states)
+
+
+def _lung_window(slices: Sequence[Slice], edition: Edition) -> Dataset:
+    """A state that shows the whole of each image."""
+    header, (low, high) = slices[0].header, LUNG_WINDOW_HU
+    state = edition.blank(Kind.GSPS, "PR", "marks")
+    state.BodyPartExamined, state.ContentLabel, state.ContentCreatorName = "CHEST", "NODULES", ""
+    state.PresentationCreationDate = f"{edition.made:%Y%m%d}"
+    state.PresentationCreationTime = f"{edition.made:%H%M%S}"
+    series = _item(SeriesInstanceUID=header.series_uid, ReferencedImageSequence=image_references(slices))
+    area = _item(
+        DisplayedAreaTopLeftHandCorner=[1, 1],
+        DisplayedAreaBottomRightHandCorner=[header.columns, header.rows],
+        PresentationSizeMode="SCALE TO FIT",
+        PresentationPixelSpacing=[format_number_as_ds(mm) for mm in slices[0].frame.pixel_spacing or ()],
+    )
+    state.ReferencedSeriesSequence, state.DisplayedAreaSelectionSequence = [series], [area]
+    state.SoftcopyVOILUTSequence = [_item(WindowCenter=(low + high) // 2, WindowWidth=high - low)]
+    state.PresentationLUTShape = "IDENTITY"
+    return state
+
+
+def _mark(sections: Sections, item: Slice, opinions: bool) -> Dataset:
+    """The outline on one image, with the nodule's name, and on the key slice its figures too."""
+    nodule, polylines = sections.nodule, sections.polylines(item)
+    tracking: dict[str, Any] = {"tracking_id": nodule.name, "tracking_uid": nodule.tracking_uid}
+    words = [nodule.name, *(sentences.figures(nodule, opinions).split(", ") if item is sections.key_slice else ())]
+    anchor = tuple(polylines[0].max(0).tolist())
+    label = hd.pr.TextObject("\r\n".join(words), "PIXEL", anchor_point=anchor, anchor_point_visible=False, **tracking)
+    return _item(
+        GraphicLayer=_layer(nodule),
+        ReferencedImageSequence=image_references([item]),
+        GraphicObjectSequence=[hd.pr.GraphicObject("POLYLINE", line, "PIXEL", **tracking) for line in polylines],
+        TextObjectSequence=[label],
+    )
+
+
+def _notes(report: Report, edition: Edition) -> Dataset:
+    """The outcome and its limits, along the bottom of every image."""
+    said = [f"{MANUFACTURER}: {sentences.findings(report)}", *edition.notes, *report.warnings]
+    said += sentences.small_print(report, edition.opinions)
+    lines = [line for sentence in said for line in textwrap.wrap(sentence, LINE_CHARACTERS)]
+    height = min(LINE_HEIGHT, 0.9 / len(lines))
+    tops = [0.99 - height * below for below in range(len(lines), 0, -1)]
+    texts = [
+        hd.pr.TextObject(line, "DISPLAY", bounding_box=(0.01, top, 0.99, top + height), text_justification="LEFT")
+        for line, top in zip(lines, tops, strict=True)
+    ]
+    return _item(GraphicLayer=NOTES, TextObjectSequence=texts)
+
+
+def _layer(nodule: Nodule) -> str:
+    return f"NODULE_{nodule.number}"
+
+
+def _coloured(order: int, name: str, colour: Colour) -> Dataset:
+    return hd.pr.GraphicLayer(name, order, display_color=hd.color.CIELabColor.from_rgb(*colour))
+
+
+def _item(**attributes: Any) -> Dataset:
+    item = Dataset()
+    item.update(attributes)
+    return item
