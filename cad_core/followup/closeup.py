@@ -78,7 +78,7 @@ class CloseUp:
         """How much more nodule there is here than there, going by the tissue in and around both outlines."""
         theirs = _mask(other, self.grid, self.shift_mm)
         region = ndimage.binary_dilation(self.nodule | theirs, iterations=2)
-        density = max(self.here[self.nodule].mean(), self.there[theirs].mean(), 0.05)
+        density = max(self.here[self.nodule].mean(), self.there[theirs].sum() / max(theirs.sum(), 1), 0.05)
         return float((self.here - self.there)[region].sum() * self.grid.voxel_mm3 / density)
 
     def solid_mm3(self) -> tuple[float, float]:
@@ -107,6 +107,7 @@ def _scanned(scan: Scan, grid: Grid) -> Array:
 
 
 def _mask(outline: Outline, grid: Grid, shift_mm: Array | float = 0.0) -> Array:
-    """Never empty, even for a speck."""
-    share = resample(outline.mask, outline.grid, Grid.upright(grid.affine[:3, 3] + shift_mm, grid.shape, grid.spacing))
-    return np.asarray(share >= share.max() / 2)
+    mask = np.zeros(grid.shape, bool)
+    box, inside = outline.on(Grid.upright(grid.affine[:3, 3] + shift_mm, grid.shape, grid.spacing))
+    mask[box] = inside
+    return mask

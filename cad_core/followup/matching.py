@@ -59,7 +59,8 @@ class Matcher:
                 change = interval.change(Trend.INDETERMINATE, "In the prior scan it was one with another nodule.")
             else:
                 taken.append(before)
-                change = judge(now, before, place - now.center_mm, interval)
+                expansion = self.registration.expansion(now.center_mm, now.size_mm)
+                change = judge(now, before, place - now.center_mm, interval, expansion)
                 change = change.model_copy(update={"tracking_uid": before.tracking_uid})
             changes.append(change)
         return tuple(changes), tuple(self._gone(one) for one in left if one not in taken)

@@ -74,6 +74,12 @@ class Registration:
             found += 0.8 * (points_mm - self.to_prior(found))
         return np.asarray(found)
 
+    def expansion(self, point_mm: ArrayLike, diameter_mm: float) -> float:
+        """The volume of the lung around a nodule of the current scan, over what it was in the prior."""
+        steps = np.eye(3) * (diameter_mm / 2 + self.lattice.spacing[0])
+        spans = self.to_prior(point_mm + steps) - self.to_prior(point_mm - steps)
+        return float(np.clip(np.linalg.det(2 * steps) / np.linalg.det(spans), 0.5, 2))
+
     def sure_at(self, point_mm: ArrayLike, diameter_mm: float) -> bool:
         """Whether the vessels match around a nodule of the current scan."""
         near = np.linalg.norm(self.blocks_mm - point_mm, axis=1) <= 2 * self.lattice.spacing[0] + diameter_mm / 2

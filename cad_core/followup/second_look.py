@@ -20,7 +20,7 @@ from cad_core.scan import AIR_HU, Array, Grid, Scan, as_point
 SLICES_TO_SHOW = 1.5
 """A nodule that is fewer slices wide than this can be lost in them."""
 _LEAST_SPOT_MM = 6.0
-_FILLED, _PARTLY_FILLED, _CLOUDED, _DOT = 0.6, 0.35, 0.3, 0.07
+_FILLED, _PARTLY_FILLED, _CLOUDED, _DOT = 0.6, 0.25, 0.3, 0.05
 _SENSITIVE = Options(operating_point=OperatingPoint.SENSITIVE)
 
 

@@ -1,5 +1,6 @@
 """What two measurements of one nodule say, and whether the images bear it out."""
 
+import math
 from dataclasses import dataclass
 from datetime import date
 
@@ -31,25 +32,32 @@ class Interval:
         return Change(trend=trend, reason=reason, prior_date=self.prior_date, days=self.days, before=before)
 
 
-def judge(now: Sought, before: Sought, shift_mm: Array, interval: Interval) -> Change:
-    """The change in a nodule that both scans show. Volumes that cannot be compared give no figures at all."""
+def judge(now: Sought, before: Sought, shift_mm: Array, interval: Interval, expansion: float = 1.0) -> Change:
+    """The change in a nodule that both scans show. Sizes that cannot be compared give no figures at all.
+
+    As much change as the `expansion` of the lung around it would bring may be the breath's doing.
+    """
     new, old = now.measurements, before.measurements
     if not all(shows(one.scan, one.measurements.center_mm, one.measurements.short_axis_mm) for one in (now, before)):
         return interval.change(Trend.INDETERMINATE, "One of the scans holds only part of it.")
 
-    gain, uncertainty = (
-        new.volume_mm3 - old.volume_mm3,
-        qiba_interval(old.volume_mm3, new.volume_mm3) * interval.widening,
-    )
-    risen = gain >= STABLE_RISE * old.volume_mm3
-    if _solid_part_grew(now, before, shift_mm, interval):
-        trend, reason = Trend.GROWN, f"Its solid part has grown from {_solid_mm(old):.1f} to {_solid_mm(new):.1f} mm."
-    elif (risen or -gain > uncertainty) and _gain_mm3(now, before, shift_mm) / gain < _BORNE_OUT:
-        sizes = f"{old.volume_mm3:,.0f} mm³ then and {new.volume_mm3:,.0f} mm³ now"
-        reason = f"Its outlines hold {sizes}, but the images do not bear that out."
-        return interval.change(Trend.INDETERMINATE, reason)
-    else:
-        trend, reason = by_volume(old.volume_mm3, new.volume_mm3, uncertainty, interval.days)
+    gain = new.volume_mm3 - old.volume_mm3
+    breath = max(math.copysign(old.volume_mm3, gain) * (expansion - 1), 0)
+    uncertainty = math.hypot(qiba_interval(old.volume_mm3, new.volume_mm3) * interval.widening, 2 * breath)
+    trend, reason = by_volume(old.volume_mm3, new.volume_mm3, uncertainty, interval.days)
+    risen, doubt = gain >= STABLE_RISE * old.volume_mm3, None
+    if (risen or trend is Trend.SHRUNK) and _gain_mm3(now, before, shift_mm) / gain < _BORNE_OUT:
+        doubt = f"Its outlines hold {old.volume_mm3:,.0f} mm³ then and {new.volume_mm3:,.0f} mm³ now"
+    least_mm = SOLID_GROWTH_MM * interval.widening
+    if (doubt or trend is not Trend.GROWN) and _solid_part_measures_larger(new, old, least_mm):
+        sizes = f"from {_solid_mm(old):.1f} to {_solid_mm(new):.1f} mm"
+        if _solid_part_looks_larger(now, before, shift_mm, least_mm):
+            trend, reason, doubt = Trend.GROWN, f"Its solid part has grown {sizes}.", None
+        else:
+            doubt = f"Its solid part measures larger, {sizes}"
+    if doubt:
+        return interval.change(Trend.INDETERMINATE, f"{doubt}, but the images do not bear that out.")
+
     doubling = doubling_days(old.volume_mm3, new.volume_mm3, interval.days) if risen else None
     figures = {
         "volume_change_mm3": round(gain, 2),
@@ -86,13 +94,18 @@ def _gain_mm3(now: Sought, before: Sought, shift_mm: Array) -> float:
     return -_close_up(before, now, -shift_mm).gain_mm3(now.outline)
 
 
-def _solid_part_grew(now: Sought, before: Sought, shift_mm: Array, interval: Interval) -> bool:
-    """It must have, both as measured and in images that are equally sharp."""
-    new, old, least_mm = now.measurements, before.measurements, SOLID_GROWTH_MM * interval.widening
-    if new.attenuation is old.attenuation is Attenuation.SOLID or round(_solid_mm(new) - _solid_mm(old), 1) <= least_mm:
-        return False
-    here, there = _close_up(now, before, shift_mm).solid_mm3()
-    return sphere_diameter(here) - sphere_diameter(there) > least_mm
+def _solid_part_measures_larger(new: Measurements, old: Measurements, least_mm: float) -> bool:
+    always_solid = new.attenuation is old.attenuation is Attenuation.SOLID
+    return not always_solid and round(_solid_mm(new) - _solid_mm(old), 1) > least_mm
+
+
+def _solid_part_looks_larger(now: Sought, before: Sought, shift_mm: Array, least_mm: float) -> bool:
+    """Sharper images alone can bring out a solid part, but they add no tissue."""
+    view = _close_up(now, before, shift_mm)
+    here, there = view.solid_mm3()
+    measured_mm3 = math.pi / 6 * (_solid_mm(now.measurements) ** 3 - _solid_mm(before.measurements) ** 3)
+    wider = sphere_diameter(here) - sphere_diameter(there) > least_mm
+    return wider and view.gain_mm3(before.outline) >= _BORNE_OUT * measured_mm3
 
 
 def _solid_mm(nodule: Measurements) -> float:

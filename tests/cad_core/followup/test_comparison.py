@@ -17,6 +17,7 @@ from cad_core.outline import Outline
 from cad_core.phantom import NoduleKind, PhantomNodule, chest_phantom
 from cad_core.pipeline import load_detector
 from cad_core.report import Mark
+from cad_core.report.measurements import Attenuation
 from cad_core.scan import AIR_HU, Scan
 from dicom_io.reading import read_folder
 
@@ -167,6 +168,13 @@ def test_a_wider_outline_alone_is_not_growth(prior):
     assert "do not bear that out" in change.reason
 
 
+def test_a_nodule_that_swells_with_the_lung_around_it_has_not_grown(healthy):
+    place = PLACES["stable"]
+    before, now = (Sought.at(with_nodules(healthy, {"stable": size}), mark(place)) for size in (18, 21))
+    assert judge(now, before, np.zeros(3), YEAR, expansion=0.7).trend == "grown"
+    assert judge(now, before, np.zeros(3), YEAR, expansion=1.4).trend == "indeterminate"
+
+
 def test_a_solid_part_that_grows_within_the_same_outline_counts(healthy):
     place = PLACES["shrunk"]
     hazy = added(healthy, PhantomNodule(place, 18, NoduleKind.NON_SOLID))
@@ -174,6 +182,13 @@ def test_a_solid_part_that_grows_within_the_same_outline_counts(healthy):
     change = judge(now, before, np.zeros(3), YEAR)
     assert change.trend == "grown"
     assert change.reason.startswith("Its solid part has grown")
+
+
+def test_a_solid_part_that_only_measures_larger_does_not(prior):
+    now = Sought.at(prior, mark(PLACES["shrunk"]))
+    hazy = now.measurements.model_copy(update={"attenuation": Attenuation.PART_SOLID, "solid_mean_axis_mm": 6.0})
+    change = judge(now, replace(now, measurements=hazy), np.zeros(3), YEAR)
+    assert (change.trend, change.before) == ("indeterminate", None)
 
 
 def test_a_real_chest_after_surgery_and_with_an_effusion(sample_folder, healthy):
