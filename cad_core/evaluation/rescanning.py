@@ -78,7 +78,7 @@ class Rescan:
 
     def place_of(self, points_mm: ArrayLike) -> Array:
         """Where points of the original lie in the new scan."""
-        found = points_mm + self._origin
+        found = np.add(points_mm, self._origin)
         for _ in range(60):
             found += 0.5 * (points_mm - self.source_of(found))
         return np.asarray(found)
