@@ -25,7 +25,7 @@ def train_outline(
     data: Data,
     tables: Tables,
     out: Weights = None,
-    steps: Annotated[int, typer.Option(min=1, help="Batches to learn from.")] = 2400,
+    steps: Annotated[int, typer.Option(min=1, help="Batches to learn from.")] = 6000,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the first weights and the batches.")] = 0,
 ) -> None:
     """Train the network that outlines a nodule. A run that was stopped goes on from its checkpoint."""

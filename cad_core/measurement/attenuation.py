@@ -24,6 +24,7 @@ def attenuation_of(shares: Array, patch: Patch) -> Attenuation:
     Such nodules are too few among LIDC's for the model to learn them.
     """
     found: Attenuation = TYPES[shares.argmax()]
+    patch = patch.trimmed()
     solid = patch.mask & (patch.hu > SOLID_HU)
     if found == Attenuation.NON_SOLID and solid[patch.mask].mean() > MAX_NON_SOLID_SHARE:
         return Attenuation.PART_SOLID
@@ -31,12 +32,12 @@ def attenuation_of(shares: Array, patch: Patch) -> Attenuation:
 
 
 def _core_in_glass(patch: Patch, solid: Array) -> bool:
-    hazy = patch.mask & ~solid & (patch.hu > GLASS_HU)
-    least = MIN_GLASS_SHARE * patch.mask.sum()
-    if hazy.sum() <= least or ndimage.distance_transform_edt(solid, patch.step_mm).max() < CORE_RADIUS_MM:
-        return False
     blur_mm = np.maximum((max(2 * BLUR_MM, patch.slice_mm), BLUR_MM, BLUR_MM), 2 * patch.step_mm)
-    return bool((hazy & (ndimage.distance_transform_edt(~solid, patch.step_mm / blur_mm) > 1)).sum() > least)
+    glass = (ndimage.distance_transform_edt(~solid, patch.step_mm / blur_mm) > 1) & (patch.hu > GLASS_HU)
+    return bool(
+        glass[patch.mask].mean() > MIN_GLASS_SHARE
+        and ndimage.distance_transform_edt(solid, patch.step_mm).max() >= CORE_RADIUS_MM
+    )
 
 
 def readers_attenuation(texture: float) -> Attenuation:

@@ -11,9 +11,9 @@ from cad_core.scan import AIR_HU, Array, Grid, Scan
 
 SOLID_HU = -300
 CALCIUM_HU = 200
-STEPS_ACROSS = 40
-FINEST_MM = 0.4
-MARGIN_MM = 4.0
+STEPS_ACROSS = 30
+FINEST_MM = 0.5
+MARGIN_MM = 3.0
 SMOOTHING_MM = 0.5
 
 
@@ -42,10 +42,16 @@ class Patch:
     def of(cls, scan: Scan, outline: Outline) -> "Patch":
         corners = outline.grid.corners_mm
         step = max(FINEST_MM, np.ptp(corners, axis=0).max() / STEPS_ACROSS)
-        grid = Grid.enclosing(corners, step, MARGIN_MM)
+        grid = Grid.enclosing(corners, step, max(MARGIN_MM, 2 * step))
         share = resample(outline.mask, outline.grid, grid)
         hu = ndimage.gaussian_filter(resample(scan.hu, scan.grid, grid, outside=AIR_HU), SMOOTHING_MM / step)
         return cls(grid, hu, share >= share.max() / 2, scan.slice_mm)
+
+    def trimmed(self) -> "Patch":
+        """With only one voxel around the nodule."""
+        (box,) = ndimage.find_objects(self.mask.view(np.uint8))
+        box = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in box)
+        return Patch(self.grid[box], self.hu[box], self.mask[box], self.slice_mm)
 
     @property
     def step_mm(self) -> float:

@@ -22,6 +22,10 @@ REACH_MM = 3.0
 """Where the network sees no nodule, the outline is its likeliest spot within this distance of the point."""
 MIRRORS = ((), (2, 3), (1, 2), (1, 3))
 """The axes of a batch to flip for the last look, whose answers are averaged."""
+EDGE_LOGIT = -0.3
+"""Where the outline runs. At this level it agrees best with the readers of the training nodules."""
+STEPS_ACROSS = 40
+FINE_STEP_MM = (0.18, 1.0)
 BATCH = 4
 """Nodules that are outlined together."""
 
@@ -42,13 +46,14 @@ def outlines_at(network: OutlineNetwork, scan: Scan, seeds: Sequence[Seed]) -> l
         points = [point for point, _ in batch]
         views = [_view(point, max(_first_extent(scan, point), diameter)) for point, diameter in batch]
         views = _fitted(network, scan, views, points)
-        outlines += map(_outline, _logits(network, scan, views, MIRRORS), views, points)
+        outlines += map(_outline, _logits(network, scan, views, MIRRORS) - EDGE_LOGIT, views, points)
     return outlines
 
 
 def _outline(logits: Array, view: Grid, point: Array) -> Outline:
     near = ndimage.maximum_filter(_piece(logits, view, point), 3)
-    fine = Grid.enclosing(view.to_mm(np.argwhere(near)), min(view.spacing[0] / 2, 1.0))
+    points = view.to_mm(np.argwhere(near))
+    fine = Grid.enclosing(points, float(np.clip(np.ptp(points, axis=0).max() / STEPS_ACROSS, *FINE_STEP_MM)))
     fine_logits = resample(np.where(near, logits, logits.clip(None, -1)), view, fine, outside=-10)
     return Outline.of(_piece(fine_logits, fine, point), fine)
 

@@ -16,6 +16,7 @@ def solid_part(patch: Patch) -> Outline:
 
     It ends halfway between the ground glass and soft tissue, or its own peak if blur has left that lower.
     """
+    patch = patch.trimmed()
     inside = patch.hu[patch.mask]
     edge_hu = (np.percentile(inside, 30) + min(inside.max(), SOFT_TISSUE_HU)) / 2
     solid = patch.mask & (patch.hu >= min(edge_hu, MAX_EDGE_HU))

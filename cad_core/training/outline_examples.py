@@ -24,6 +24,11 @@ class Example:
     mask: Array
     """The cube's own nodule on the scan's grid, without its neighbours."""
 
+    def votes(self) -> Array:
+        """How many readers put each voxel in any nodule."""
+        assert self.case.votes is not None
+        return read_array(self.case.votes)[0]
+
     @property
     def misplaced(self) -> bool:
         """Whether the outline is hardly denser than its surroundings, so that it may have missed its nodule."""

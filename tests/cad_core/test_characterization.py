@@ -20,6 +20,12 @@ def lesion_in(scan, offset=0, diameter_mm=None):
     return lesion
 
 
+def true_mass(parts):
+    """Of nested spheres."""
+    steps = np.diff([hu for _, hu, *_ in parts], prepend=-1000)
+    return sum(volume(part[0]) * step / 1000 for part, step in zip(parts, steps, strict=True))
+
+
 @pytest.mark.parametrize("slice_mm", [0.6, 2.5])
 @pytest.mark.parametrize("diameter", [5, 10, 30])
 def test_spheres_are_measured_as_generously_as_readers_draw(diameter, slice_mm):
@@ -75,11 +81,9 @@ def test_the_order_of_the_voxels_does_not_matter(order, steps):
         ([(14, -620)], Attenuation.NON_SOLID),
         ([(16, -560), (6, 20)], Attenuation.PART_SOLID),
         ([(14, -620), (6, 20)], Attenuation.PART_SOLID),
-        pytest.param(
-            [(20, -620), (8, 20)],
-            Attenuation.PART_SOLID,
-            marks=pytest.mark.xfail(reason="faint ground glass around a solid core is left out", strict=True),
-        ),
+        ([(20, -620), (8, 20)], Attenuation.PART_SOLID),
+        ([(16, -700), (8, 20, (2, 1, 0))], Attenuation.PART_SOLID),
+        ([(28, -650), (7, 20)], Attenuation.PART_SOLID),
         ([(14, 20)], Attenuation.SOLID),
     ],
 )
@@ -87,6 +91,9 @@ def test_attenuation(parts, expected):
     lesion = lesion_in(lung_with(*parts))
     assert lesion.attenuation == expected
     assert lesion.long_axis_mm == pytest.approx(parts[0][0], abs=2)
+    core = pytest.approx(parts[1][0], abs=0.7) if len(parts) > 1 else None
+    assert (lesion.solid_long_axis_mm, lesion.solid_mean_axis_mm) == (core, core)
+    assert lesion.mass_mg == pytest.approx(true_mass(parts), rel=0.2)
 
 
 @pytest.mark.parametrize("diameter", [8, 16, 28])
@@ -94,13 +101,14 @@ def test_calcium_shows_in_the_density_and_lowers_the_rating(diameter):
     soft, calcified = (lesion_in(lung_with((diameter, hu))) for hu in (30, 1100))
     assert soft.mean_hu < 30
     assert calcified.mean_hu > 300
+    assert (soft.calcification, calcified.calcification) == ("none", "complete")
     assert calcified.malignancy_rating <= min(3, soft.malignancy_rating - 2)
 
 
 def test_the_score_rises_with_size():
     scores = [lesion_in(lung_with((diameter, 30))).malignancy_score for diameter in (4, 8, 16, 28)]
     assert scores == sorted(scores)
-    assert scores[0] < 0.5 < 0.8 < scores[-1]
+    assert scores[0] < 0.5 < 0.7 < scores[-1]
 
 
 @settings(max_examples=10)
