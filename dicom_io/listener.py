@@ -6,8 +6,10 @@ import ipaddress
 import logging
 import re
 import socket
+import ssl
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from pydicom import uid
@@ -25,7 +27,7 @@ log = logging.getLogger(__name__)
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 MAX_PDU_BYTES = 1 << 20
 
-_CT_CLASSES = {uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage}
+CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 _LOSSLESS = {
     *uid.UncompressedTransferSyntaxes,
     uid.RLELossless,
@@ -41,7 +43,7 @@ _LOSSLESS = {
 class Receiver(Protocol):
     """Takes the objects of one association."""
 
-    def store(self, content: bytes, caller: str) -> None:
+    def store(self, content: bytes, caller: str) -> object:
         """Keep a DICOM file from the AE title `caller`, returning only once it would survive a power cut.
 
         Raises InputError for an object that can never be kept. Any other error asks the sender to try later.
@@ -91,8 +93,9 @@ class Listener:
         *,
         callers: Sequence[Caller] = (),
         limits: Limits = Limits(),
+        tls: ssl.SSLContext | None = None,
     ) -> None:
-        self._new_receiver, self._callers, self._limits = new_receiver, callers, limits
+        self._new_receiver, self._callers, self._limits, self._tls = new_receiver, callers, limits, tls
         self._ae = AE(ae_title)
         self._ae.maximum_associations = limits.associations
         self._ae.maximum_pdu_size = MAX_PDU_BYTES
@@ -111,7 +114,7 @@ class Listener:
         self._ae.shutdown()
 
     def _opened(self, event: evt.Event) -> None:
-        link = _Link(event, self._new_receiver(), self._limits)
+        link = _Link(event, self._new_receiver(), self._limits, self._tls)
         event.assoc.bind(evt.EVT_REQUESTED, self._requested)
         event.assoc.bind(evt.EVT_C_STORE, link.store)
         event.assoc.bind(evt.EVT_C_ECHO, link.echo)
@@ -129,6 +132,17 @@ class Listener:
             event.assoc.acceptor.supported_contexts = supported(request.presentation_context_definition_list)
 
 
+def server_tls(certificate: Path, key: Path | None, client_ca: Path | None) -> ssl.SSLContext:
+    """TLS 1.2 or later. With `client_ca`, only that file's authorities are trusted, and a certificate is required."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.load_cert_chain(certificate, key, password="")
+    if client_ca:
+        context.load_verify_locations(client_ca)
+        context.verify_mode = ssl.CERT_REQUIRED
+    return context
+
+
 def supported(proposed: Sequence[PresentationContext]) -> list[PresentationContext]:
     """Every standard storage class on offer, in the sender's order of syntaxes but lossless first.
 
@@ -138,13 +152,19 @@ def supported(proposed: Sequence[PresentationContext]) -> list[PresentationConte
     for context in proposed:
         sop_class = context.abstract_syntax
         if sop_class and uid_to_service_class(sop_class) is StorageServiceClass:
-            offers.setdefault(sop_class, []).extend(s for s in context.transfer_syntax if _readable(sop_class, s))
+            offers.setdefault(sop_class, []).extend(s for s in context.transfer_syntax if readable(sop_class, s))
     storage = [build_context(c, sorted(s, key=lambda syntax: syntax not in _LOSSLESS)) for c, s in offers.items() if s]
     return [build_context(Verification), *storage]
 
 
-def _readable(sop_class: uid.UID, syntax: uid.UID) -> bool:
-    if sop_class not in _CT_CLASSES:
+def ct_syntaxes() -> list[uid.UID]:
+    """Those in which CT is taken, lossless first."""
+    syntaxes = [syntax for syntax in uid.AllTransferSyntaxes if readable(uid.CTImageStorage, syntax)]
+    return sorted(syntaxes, key=lambda syntax: syntax not in _LOSSLESS)
+
+
+def readable(sop_class: str, syntax: str) -> bool:
+    if sop_class not in CT_CLASSES:
         return syntax in uid.AllTransferSyntaxes
     try:
         return get_decoder(syntax).is_available
@@ -155,12 +175,17 @@ def _readable(sop_class: uid.UID, syntax: uid.UID) -> bool:
 class _Link:
     """One connection."""
 
-    def __init__(self, event: evt.Event, receiver: Receiver, limits: Limits) -> None:
+    def __init__(self, event: evt.Event, receiver: Receiver, limits: Limits, tls: ssl.SSLContext | None) -> None:
         self._receiver, self._limits, self._address = receiver, limits, event.assoc.requestor.address
         self._unanswered_bytes = 0
         transport = event.assoc.dul.socket
         assert transport
         assert transport.socket
+        self._unsecured = None
+        if tls:
+            # pynetdicom would shake hands in the thread that accepts, where one silent caller holds up all others.
+            self._unsecured = tls.wrap_socket(transport.socket, server_side=True, do_handshake_on_connect=False)
+            transport.socket = self._unsecured
         self._socket = transport.socket
         self._socket.settimeout(limits.idle_s)
         # pynetdicom reads 4 kB at a time and holds a message of any size in memory.
@@ -169,6 +194,8 @@ class _Link:
     def _read(self, nr_bytes: int) -> bytearray:
         """A short read makes pynetdicom drop the connection."""
         data = bytearray()
+        if not self._secured():
+            return data
         self._unanswered_bytes += nr_bytes
         if self._unanswered_bytes > self._limits.object_bytes:
             log.warning("Dropped %s: it sent an object of over %d MB.", self._address, self._limits.object_bytes >> 20)
@@ -176,6 +203,18 @@ class _Link:
         while len(data) < nr_bytes and (part := self._socket.recv(min(nr_bytes - len(data), MAX_PDU_BYTES))):
             data += part
         return data
+
+    def _secured(self) -> bool:
+        connection, self._unsecured = self._unsecured, None
+        try:
+            if connection:
+                connection.do_handshake()
+        except ssl.SSLEOFError:  # A health check that only opens the port.
+            return False
+        except ssl.SSLError as error:
+            log.warning("Turned %s away: TLS failed (%s).", self._address, error.reason)
+            return False
+        return True
 
     def echo(self, _: evt.Event) -> int:
         self._unanswered_bytes = 0

@@ -1,0 +1,124 @@
+"""The files in a request's body, each handed on as soon as it has come, so that memory does not grow with the body."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator
+from email.message import Message
+from itertools import chain
+from pathlib import Path
+from typing import TypeVar
+
+from anyio import from_thread, to_thread
+from fastapi import HTTPException, Request
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from starlette.requests import ClientDisconnect
+
+from app.files import Files
+from app.intake import Intake
+from app.settings import Settings
+from dicom_io.folders import MAX_FILES
+
+log = logging.getLogger(__name__)
+logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # It quotes bytes of the body.
+
+T = TypeVar("T")
+
+RETRY_AFTER = {"Retry-After": "60"}
+
+
+def content_type(request: Request) -> Message:
+    """Answers `get_content_type`, `get_param` and `get_boundary`."""
+    message = Message()
+    message["Content-Type"] = request.headers.get("Content-Type", "")
+    return message
+
+
+async def receive(request: Request, take: Callable[[Iterator[Path], Intake], T]) -> T:
+    """Run `take` in a thread, on the parts of a multipart body or else on the body as one file.
+
+    Each file lasts until the next is asked for. The request counts as one association.
+    """
+    state = request.app.state
+    settings: Settings = state.settings
+    declared = request.headers.get("Content-Length", "")
+    _check_size(int(declared) if declared.isdecimal() else 0, settings)
+    kind = content_type(request)
+
+    def work() -> T:
+        chunks = _chunks(request.stream(), settings, state.files)
+        multipart = kind.get_content_maintype() == "multipart"
+        pieces = _pieces(chunks, kind.get_boundary() or "") if multipart else chain(chunks, [None])
+        intake = Intake(settings, state.database, state.files, state.clock)
+        result = take(_spooled(pieces, state.files), intake)
+        intake.released()
+        return result
+
+    try:
+        return await to_thread.run_sync(work, limiter=state.uploads)
+    except OSError as error:
+        log.error("Could not keep an upload: %s", error.strerror)
+        raise HTTPException(503, f"The images cannot be kept now: {error.strerror}.", RETRY_AFTER) from error
+
+
+def _check_size(size: int, settings: Settings) -> None:
+    if size > settings.max_upload_mb << 20:
+        raise HTTPException(413, f"One request may hold {settings.max_upload_mb:,} MB (max_upload_mb).")
+
+
+def _chunks(stream: AsyncIterator[bytes], settings: Settings, files: Files) -> Iterator[bytes]:
+    async def following() -> bytes | None:
+        try:
+            async with asyncio.timeout(settings.idle_s):
+                return await anext(stream, None)
+        except TimeoutError:
+            raise HTTPException(408, f"Nothing came for {settings.idle_s:g} s.") from None
+        except ClientDisconnect:
+            raise HTTPException(400, "The request broke off.") from None
+
+    size = 0
+    files.check_room()
+    while (chunk := from_thread.run(following)) is not None:
+        size += len(chunk)
+        _check_size(size, settings)
+        yield chunk
+        if size % (1 << 26) < len(chunk):
+            files.check_room()
+
+
+def _pieces(chunks: Iterator[bytes], boundary: str) -> Iterator[bytes | None]:
+    """The content of each part in pieces, and then None."""
+    pieces: list[bytes | None] = []
+    ended: list[bool] = []
+    try:
+        parser = MultipartParser(
+            boundary,
+            {
+                "on_part_data": lambda data, start, end: pieces.append(data[start:end]),
+                "on_part_end": lambda: pieces.append(None),
+                "on_end": lambda: ended.append(True),
+            },
+        )
+        for chunk in chunks if boundary else ():
+            parser.write(chunk)
+            yield from pieces
+            pieces.clear()
+    except FormParserError:
+        ended.clear()
+    if not ended:
+        raise HTTPException(400, "The multipart body is malformed or cut short, or its boundary is not the one named.")
+
+
+def _spooled(pieces: Iterator[bytes | None], files: Files) -> Iterator[Path]:
+    with files.scratch() as path, path.open("wb") as file:
+        count = 0
+        for piece in pieces:
+            if piece is not None:
+                file.write(piece)
+                continue
+            if (count := count + 1) > MAX_FILES:
+                raise HTTPException(413, f"One request may hold {MAX_FILES:,} files.")
+            file.flush()
+            yield path
+            file.seek(0)
+            file.truncate()

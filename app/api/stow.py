@@ -1,0 +1,121 @@
+"""STOW-RS: the Store transaction of DICOM PS3.18."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydicom import Dataset
+
+from app.api.bodies import RETRY_AFTER, content_type, receive
+from app.intake import Intake, Undecodable
+from cad_core.errors import InputError
+from dicom_io.attributes import plain, read_dataset
+from dicom_io.headers import Header
+from dicom_io.listener import CANNOT_UNDERSTAND, OUT_OF_RESOURCES
+
+log = logging.getLogger(__name__)
+
+PROCESSING_FAILURE, SYNTAX_NOT_SUPPORTED = 0x0110, 0xC122
+DICOM, JSON, XML = "application/dicom", "application/dicom+json", "application/dicom+xml"
+
+router = APIRouter(tags=["DICOMweb"])
+_DESCRIPTION = {
+    "requestBody": {"required": True, "content": {f'multipart/related; type="{DICOM}"': {}}},
+    "responses": {"202": {"description": "Some were stored"}, "409": {"description": "None was stored"}},
+}
+
+
+class OtherStudy(InputError):
+    """The object is not of the study that the URL names."""
+
+
+@router.post("/studies", openapi_extra=_DESCRIPTION)
+async def store_instances(request: Request) -> Response:
+    """STOW-RS. The answer lists the objects that are safely on disk, and those that were refused."""
+    return await _store(request, None)
+
+
+@router.post("/studies/{uid}", openapi_extra=_DESCRIPTION)
+async def store_instances_of_study(uid: str, request: Request) -> Response:
+    """STOW-RS, refusing objects of other studies."""
+    return await _store(request, uid)
+
+
+async def _store(request: Request, study_uid: str | None) -> Response:
+    kind = content_type(request)
+    if kind.get_content_type() != "multipart/related" or str(kind.get_param("type", DICOM)).lower() != DICOM:
+        raise HTTPException(415, f'The body must be multipart/related; type="{DICOM}".')
+    items = await receive(request, lambda files, intake: list(_outcomes(files, intake, study_uid)))
+    if not items:
+        raise HTTPException(400, "The body holds no object.")
+    stored, failed = [i for i in items if "FailureReason" not in i], [i for i in items if "FailureReason" in i]
+    sequences = {
+        "ReferencedSOPSequence": stored,
+        "FailedSOPSequence": [item for item in failed if "ReferencedSOPInstanceUID" in item],
+        "OtherFailuresSequence": [item for item in failed if "ReferencedSOPInstanceUID" not in item],
+    }
+    answer = Dataset()
+    answer.update({"RetrieveURL": None} | {keyword: some for keyword, some in sequences.items() if some})
+    if stored:
+        status = 202 if failed else 200
+    else:
+        status = 503 if any(item.FailureReason == OUT_OF_RESOURCES for item in failed) else 409
+    headers, accept = RETRY_AFTER if status == 503 else None, request.headers.get("Accept", "")
+    if XML in accept and "json" not in accept:
+        root = Element("NativeDicomModel", xmlns="http://dicom.nema.org/PS3.19/models/NativeDICOM")
+        return Response(tostring(_filled(root, answer), "utf-8", xml_declaration=True), status, headers, XML)
+    return Response(answer.to_json(), status, headers, JSON)
+
+
+def _outcomes(files: Iterator[Path], intake: Intake, study_uid: str | None) -> Iterator[Dataset]:
+    for file in files:
+        try:
+            header = intake.upload(file, partial(_check_study, study_uid))
+        except InputError as error:
+            log.warning("Refused an object that came by STOW-RS: %s", error)
+            reasons = {OtherStudy: PROCESSING_FAILURE, Undecodable: SYNTAX_NOT_SUPPORTED}
+            yield _failure(file, reasons.get(type(error), CANNOT_UNDERSTAND))
+        except OSError as error:
+            log.error("Could not keep an object that came by STOW-RS: %s", error.strerror)
+            yield _failure(file, OUT_OF_RESOURCES)
+        else:
+            yield _item(header.sop_class_uid, header.sop_instance_uid, RetrieveURL=None)
+
+
+def _check_study(study_uid: str | None, header: Header) -> None:
+    if study_uid not in (None, header.study_uid):
+        raise OtherStudy("It is not of the study that the URL names.")
+
+
+def _failure(file: Path, reason: int) -> Dataset:
+    with suppress(InputError):
+        dataset = read_dataset(file)
+        uids = plain(dataset, "SOPClassUID"), plain(dataset, "SOPInstanceUID")
+        if all(0 < len(uid) <= 64 and uid.isascii() and uid.isprintable() for uid in uids):
+            return _item(*uids, FailureReason=reason)
+    item = Dataset()
+    item.FailureReason = reason
+    return item
+
+
+def _item(sop_class_uid: str, sop_instance_uid: str, **more: int | None) -> Dataset:
+    item = Dataset()
+    item.update({"ReferencedSOPClassUID": sop_class_uid, "ReferencedSOPInstanceUID": sop_instance_uid, **more})
+    return item
+
+
+def _filled(parent: Element, dataset: Dataset) -> Element:
+    """In the Native DICOM Model, as far as these answers need it."""
+    for element in dataset:
+        tag = f"{element.tag:08X}"
+        attribute = SubElement(parent, "DicomAttribute", {"tag": tag, "vr": element.VR, "keyword": element.keyword})
+        if element.VR == "SQ":
+            for number, item in enumerate(element.value, 1):
+                _filled(SubElement(attribute, "Item", number=str(number)), item)
+        elif not element.is_empty:
+            SubElement(attribute, "Value", number="1").text = str(element.value)
+    return parent

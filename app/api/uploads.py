@@ -1,0 +1,72 @@
+"""DICOM files and zips of them, as people have them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException, Request
+from pydantic import BaseModel, Field
+
+from app.api.bodies import receive
+from app.api.schemas import Problem
+from app.intake import Intake
+from cad_core.errors import InputError
+from dicom_io.folders import files_in
+
+ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+
+router = APIRouter(tags=["uploads"], responses={status: {"model": Problem} for status in (401, 413, 422, 503)})
+
+_FILE = {"type": "string", "format": "binary"}
+_CONTENT = {
+    "multipart/form-data": {"schema": {"type": "object", "properties": {"files": {"type": "array", "items": _FILE}}}},
+    "application/zip": {"schema": _FILE},
+    "application/dicom": {"schema": _FILE},
+}
+
+
+class Receipt(BaseModel):
+    studies: list[str] = Field(description="Study Instance UIDs")
+    stored: int = Field(description="Objects that are safely on disk")
+    left_out: dict[str, int] = Field(description="For each reason, the number of files that were not kept")
+
+
+@router.post("/uploads", openapi_extra={"requestBody": {"required": True, "content": _CONTENT}})
+async def upload(request: Request) -> Receipt:
+    """Takes a zip, a DICOM file, or a form with any number of either. Names and declared types make no difference."""
+    receipt = await receive(request, _take)
+    if not receipt.stored:
+        raise HTTPException(422, " ".join(["No DICOM object was kept.", *receipt.left_out]))
+    return receipt
+
+
+def _take(files: Iterator[Path], intake: Intake) -> Receipt:
+    studies: Counter[str] = Counter()
+    left_out: Counter[str] = Counter()
+    for file in chain.from_iterable(map(_unpacked, files)):
+        try:
+            header = intake.upload(file)
+        except InputError as error:
+            left_out[str(error)] += 1
+        else:
+            if header.own_result:
+                left_out["The object is one of Nodulant's own results."] += 1
+            else:
+                studies[header.study_uid] += 1
+    return Receipt(studies=list(studies), stored=studies.total(), left_out=left_out)
+
+
+def _unpacked(file: Path) -> Iterator[Path]:
+    with file.open("rb") as opened:
+        packed = opened.read(4) in ZIP_STARTS
+    if not packed:
+        yield file
+        return
+    try:
+        with files_in(file) as members:
+            if members == [file]:
+                raise InputError(f"{file} is cut short.")
+            yield from members
+    except InputError as error:
+        raise HTTPException(422, str(error).replace(str(file), "The zip")) from error

@@ -1,0 +1,94 @@
+"""QIDO-RS and WADO-RS."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from http import HTTPStatus
+from io import BytesIO
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from pydicom import Dataset
+from pydicom.errors import InvalidDicomError
+from pydicom.tag import Tag
+
+from cad_core.errors import InputError
+from dicom_io.attributes import plain
+from dicom_io.pacs.archive import Archive, Keep, Refused
+from dicom_io.remote import Unreachable
+
+PAGE = 100
+AS_STORED = (("application/dicom", "*"),)
+_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+
+
+class WebArchive(Archive):
+    def retrieve(self, study_uid: str, series_uid: str, keep: Keep) -> None:
+        refused = 0
+        with self._judged(), self.pacs.dicomweb() as client:
+            for dataset in client.iter_series(study_uid, series_uid, AS_STORED):
+                self.check_running()
+                dataset.save_as(file := BytesIO())
+                try:
+                    keep(file.getvalue())
+                except InputError:
+                    refused += 1
+        if refused:
+            raise Refused(f"Of a series from {self.pacs}, {refused} objects are damaged or not of the study.")
+
+    def _find(self, level: str, filters: Mapping[str, str], keys: Sequence[str]) -> Iterator[Dataset]:
+        if level == "SERIES":
+            yield from self._search(f"studies/{filters['StudyInstanceUID']}/series", {}, keys)
+            return
+        found = False
+        for match in self._search("studies", filters, keys):
+            found = True
+            yield match
+        # Orthanc 1.10 does not decode a query, and so would find no earlier scan of the patient 12/34.
+        if not found and (loose := {key: _unescaped(value) for key, value in filters.items()}) != filters:
+            yield from self._search("studies", loose, keys)
+
+    def _search(self, path: str, filters: Mapping[str, str], keys: Sequence[str]) -> Iterator[Dataset]:
+        """Pages are read until one brings nothing new, since a server may shorten them or ignore the offset."""
+        seen: set[str] = set()
+        offset = 0
+        with self._judged(), self.pacs.http() as session:
+            session.headers["Accept"] = "application/dicom+json"
+            while True:
+                self.check_running()
+                query = {**filters, "includefield": keys, "limit": PAGE, "offset": offset}
+                encoded = urlencode(query, doseq=True, safe="?", quote_via=quote)
+                response = session.get(f"{self.pacs}/{path}", params=encoded, timeout=self.pacs.timeouts)
+                response.raise_for_status()
+                page = json.loads(response.content or "[]")
+                matches = {plain(match, keys[0]): match for match in (_only(keys, item) for item in page)}
+                if not (new := [match for uid, match in matches.items() if uid not in seen]):
+                    return
+                yield from new
+                seen |= matches.keys()
+                offset += len(page)
+
+    @contextmanager
+    def _judged(self) -> Iterator[None]:
+        """Tell a refusal from a failure that may pass."""
+        try:
+            yield
+        except Unreachable as error:
+            if error.status and HTTPStatus.BAD_REQUEST <= error.status < 500 and error.status not in _PASSING:
+                raise Refused(str(error)) from None
+            raise
+        except (InvalidDicomError, AttributeError, KeyError, TypeError, ValueError):
+            raise Refused(f"{self.pacs} gave an answer that is not DICOM.") from None
+
+
+def _unescaped(value: str) -> str:
+    """With a wildcard for each character that a URL escapes, unless that would match much of the archive."""
+    loose = re.sub(r"[^0-9A-Za-z._~-]", "?", value)
+    return loose if 2 * loose.count("?") <= len(value) else value
+
+
+def _only(keys: Sequence[str], item: Mapping[str, Any]) -> Dataset:
+    """Other attributes may be malformed, or refer to bulk data."""
+    tags = {f"{Tag(key):08X}" for key in keys}
+    return Dataset.from_json({tag: element for tag, element in item.items() if tag.upper() in tags})

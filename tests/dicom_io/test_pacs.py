@@ -1,0 +1,137 @@
+"""Queries and retrievals against servers that page, ignore keys, refuse and stall. tests/app has a real PACS."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from pynetdicom import AE, evt
+
+from dicom_io.pacs import open_archive
+from dicom_io.pacs.archive import MAX_MATCHES, Pacs, Refused, Stopped
+from dicom_io.pacs.dimse import FIND, MOVE
+from dicom_io.remote import Unreachable
+from tests.dicom_io.series import item
+
+
+def study(number, patient_id="A"):
+    return item(StudyInstanceUID=f"1.{number}", PatientID=patient_id)[0]
+
+
+@pytest.fixture
+def web():
+    """Starts a server that answers each offset and patient ID with a status and studies, or bytes."""
+    with ExitStack() as stack:
+
+        def start(answer):
+            class Handler(BaseHTTPRequestHandler):
+                def do_GET(self):
+                    query = parse_qs(urlsplit(self.path).query)
+                    status, body = answer(int(query["offset"][0]), query["PatientID"][0])
+                    self.send_response(status)
+                    self.end_headers()
+                    self.wfile.write(
+                        body if type(body) is bytes else json.dumps([s.to_json_dict() for s in body]).encode()
+                    )
+
+                def log_message(self, *_):
+                    pass
+
+            server = stack.enter_context(HTTPServer(("127.0.0.1", 0), Handler))
+            threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+            stack.callback(server.shutdown)
+            return open_archive(Pacs(address=f"http://127.0.0.1:{server.server_port}"), "US")
+
+        yield start
+
+
+@pytest.fixture
+def dimse():
+    ae = AE()
+
+    def start(find, **options):
+        ae.add_supported_context(FIND)
+        server = ae.start_server(("127.0.0.1", 0), block=False, evt_handlers=[(evt.EVT_C_FIND, find)])
+        return open_archive(Pacs(address=f"PACS@127.0.0.1:{server.server_address[1]}", **options), "US")
+
+    yield start
+    ae.shutdown()
+
+
+def uids(archive, patient_id="A"):
+    return [match.uid for match in archive.studies("PatientID", patient_id)]
+
+
+@pytest.mark.parametrize("end", [(204, b""), (200, b""), (200, [])])
+def test_short_pages_are_read_to_the_end(web, end):
+    studies = [study(number) for number in range(5)]
+    archive = web(lambda offset, _: (200, studies[offset : offset + 2]) if offset < 5 else end)
+    assert uids(archive) == [f"1.{number}" for number in range(5)]
+
+
+def test_a_server_that_ignores_the_offset_and_the_key(web):
+    assert uids(web(lambda *_: (200, [study(1, "AB"), study(2), study(3, "a")]))) == ["1.2"]
+
+
+def test_a_value_stays_one_value_in_the_url(web):
+    odd = "Ü &limit=1#+/"
+    assert uids(web(lambda _, asked: (200, [study(1, asked)])), odd) == ["1.1"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "error"),
+    [
+        ((401, b""), Refused),
+        ((404, b""), Refused),
+        ((200, b"<html>Sign in</html>"), Refused),
+        ((200, b'{"error": "busy"}'), Refused),
+        ((200, [study(1, "")]), Refused),
+        ((200, [study("1/../2")]), Refused),
+        ((200, [study(number) for number in range(MAX_MATCHES + 1)]), Refused),
+        ((429, b""), Unreachable),
+        ((503, b""), Unreachable),
+    ],
+)
+def test_a_bad_answer_is_never_an_empty_one(web, answer, error):
+    with pytest.raises(error):
+        uids(web(lambda *_: answer))
+
+
+@pytest.mark.parametrize(("status", "error"), [(0xA700, Unreachable), (0xC000, Refused), (0xFE00, Refused)])
+def test_a_find_that_does_not_end_well_counts_for_nothing(dimse, status, error):
+    with pytest.raises(error, match=f"{status:04X}"):
+        uids(dimse(lambda _: iter([(0xFF00, study(1)), (status, None)])))
+
+
+def test_a_patient_id_keeps_its_letters(dimse):
+    def find(event):
+        match = event.identifier
+        match.StudyInstanceUID = "1.1"
+        yield 0xFF00, match
+
+    archive = dimse(find)
+    assert uids(archive, "Жук 1") == ["1.1"]
+    with pytest.raises(Refused, match=f"does not offer {MOVE.name}"):
+        archive.retrieve("1.1", "1.1.1", print)
+
+
+@pytest.mark.parametrize(("timeout_s", "error"), [(0.3, Unreachable), (3600, Stopped)])
+def test_a_silent_pacs_is_left_at_the_timeout_or_at_a_stop(dimse, timeout_s, error):
+    asked, over = threading.Event(), threading.Event()
+
+    def find(_):
+        asked.set()
+        over.wait(60)
+        yield 0xFF00, study(1)
+
+    archive = dimse(find, answer_timeout_s=timeout_s)
+    with ThreadPoolExecutor() as pool:
+        search = pool.submit(uids, archive)
+        asked.wait(60)
+        if error is Stopped:
+            archive.stop()
+        assert type(search.exception(50)) is error
+        over.set()
