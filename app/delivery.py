@@ -6,15 +6,17 @@ from collections.abc import Sequence
 
 from pydicom import Dataset, dcmread
 from pydicom.errors import InvalidDicomError
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from app.database import Database
+from app.destinations import Destination, backoff_s, successor
 from app.files import Files
 from app.settings import Settings
-from app.tables import Delivery, DeliveryState, Result, Status, Study
-from dicom_io.remote import Peer, Remote, Unreachable
-from dicom_io.sender import Answer, Verdict, send
+from app.tables import UNSETTLED, Delivery, DeliveryState, Result, Revision, Status, Study
+from dicom_io.kinds import Kind
+from dicom_io.remote import Unreachable
+from dicom_io.sender import Answer, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -36,46 +38,87 @@ class Courier:
         """Finish the study in hand and leave the rest for the next start."""
         self._stopped = True
 
-    def deliver(self, destination: str) -> None:
+    def next_due(self, address: str) -> float | None:
+        with self._database.read() as session:
+            return session.scalar(select(func.min(Delivery.due_at)).where(PENDING, Delivery.destination == address))
+
+    def deliver(self, address: str) -> None:
         """Send the results that are due there, a study at a time, until none is left or it cannot be reached."""
-        while not self._stopped and (due := self._next_due(destination)):
+        destination = next((each for each in self._settings.destinations if str(each) == address), None)
+        while destination and not self._stopped and (due := self._oldest_due(destination)):
             unanswered = list(due)
             try:
-                for answer in send(list(due.values()), Remote(address=destination), self._settings.ae_title):
+                for answer in destination.send(list(due.values()), self._settings.ae_title):
                     self._record([unanswered.pop(0)], answer)
             except Unreachable as error:
                 # The rest of the backlog would fare no better, so it waits too.
                 with self._database.read() as session:
-                    backlog = session.scalars(select(Delivery.id).where(PENDING, Delivery.destination == destination))
-                    ids = list(backlog)
+                    ids = list(session.scalars(select(Delivery.id).where(PENDING, Delivery.destination == address)))
                 self._record(ids, Answer(Verdict.TRY_AGAIN, str(error)))
                 return
 
     def resume(self) -> None:
         """At start: try the backlog at once, following a destination whose address was put right."""
         with self._database.write() as session:
-            for destination in session.scalars(select(Delivery.destination).where(PENDING).distinct()).all():
-                theirs = (PENDING, Delivery.destination == destination)
-                if successor := _successor(Peer.parse(destination), self._settings.send_to):
-                    session.execute(update(Delivery).where(*theirs).values(destination=str(successor), due_at=0))
+            for address in session.scalars(select(Delivery.destination).where(PENDING).distinct()).all():
+                theirs = (PENDING, Delivery.destination == address)
+                # One that was sent the same studies alongside it is another system, however alike their addresses.
+                addresses = select(Delivery.destination).join(Result).distinct()
+                backlog = select(Result.revision_id).join(Delivery).where(*theirs).correlate(None)
+                others = set(session.scalars(addresses.where(Result.revision_id.in_(backlog)))) - {address}
+                if destination := successor(address, [d for d in self._settings.destinations if str(d) not in others]):
+                    session.execute(update(Delivery).where(*theirs).values(destination=str(destination), due_at=0))
                 else:
-                    held = Answer(Verdict.TRY_AGAIN, f"Held for {destination}, which is no longer in send_to.")
+                    why = " during shadow mode" if self._settings.shadow else ", which is no longer in send_to"
+                    held = Answer(Verdict.TRY_AGAIN, f"Held for {address}{why}.")
                     self._apply(session, session.scalars(select(Delivery).where(*theirs)).all(), held)
 
-    def _next_due(self, destination: str) -> dict[int, Dataset]:
+    def route_late_callers(self) -> None:
+        """When another caller sends a study that has its results already, they go to that caller's destinations."""
+        waiting = select(Study).where(Study.unrouted, Study.status.not_in(UNSETTLED))
+        with self._database.read() as session:
+            if not session.scalar(select(waiting.exists())):
+                return
+        with self._database.write() as session:
+            for study in session.scalars(waiting).all():
+                study.unrouted = False
+                if (revision := study.current) is None or study.disputed:
+                    continue
+                served = {delivery.destination for delivery in revision.deliveries}
+                for destination in self._settings.destinations:
+                    if destination.callers and destination.routes(study.callers) and str(destination) not in served:
+                        add_deliveries(revision, destination, self._settings)
+                if len(served) < len({delivery.destination for delivery in revision.deliveries}):
+                    revision.withheld = None
+                    if not revision.outcome.failed:
+                        show_delivery(study)
+
+    def _oldest_due(self, destination: Destination) -> dict[int, Dataset]:
         """The objects of the revision that has waited longest, by the ids of their deliveries."""
         objects: dict[int, Dataset] = {}
-        due = select(Delivery).where(PENDING, Delivery.destination == destination, Delivery.due_at <= time.time())
-        with self._database.read() as session:
-            if (first := session.scalar(due.order_by(Delivery.id).limit(1))) is None:
-                return objects
-            revision = first.result.revision
-            for delivery in session.scalars(due.join(Result).where(Result.revision == revision).order_by(Delivery.id)):
-                try:
-                    objects[delivery.id] = dcmread(self._files.path(revision.study.uid, delivery.result.digest))
-                except (FileNotFoundError, InvalidDicomError):
-                    self._record([delivery.id], Answer(Verdict.REJECTED, "A result's file is missing or damaged."))
-        return objects or self._next_due(destination)
+        due = select(Delivery).where(PENDING, Delivery.destination == str(destination), Delivery.due_at <= time.time())
+        while not objects:
+            with self._database.read() as session:
+                if (first := session.scalar(due.order_by(Delivery.id).limit(1))) is None:
+                    break
+                of_revision = due.join(Result).where(Result.revision == first.result.revision)
+                for delivery in session.scalars(of_revision.order_by(Delivery.id)):
+                    if isinstance(found := self._load(delivery.result, destination), Dataset):
+                        objects[delivery.id] = found
+                    else:
+                        self._record([delivery.id], found)
+        return objects
+
+    def _load(self, result: Result, destination: Destination) -> Dataset | Answer:
+        """A result that has waited through a change of settings goes only where the new ones allow."""
+        study, (kinds, opinions) = result.revision.study, destination.selection(self._settings.objects)
+        chosen = result.kind in (*kinds, Kind.SUMMARY) and (opinions or not result.opinions)
+        if not chosen or not destination.routes(study.callers):
+            return Answer(Verdict.REJECTED, f"The settings of {destination} no longer allow what was waiting for it.")
+        try:
+            return dcmread(self._files.path(study.uid, result.digest))
+        except (FileNotFoundError, InvalidDicomError):
+            return Answer(Verdict.REJECTED, "A result's file is missing or damaged.")
 
     def _record(self, ids: Sequence[int], answer: Answer) -> None:
         with self._database.write() as session:
@@ -88,7 +131,7 @@ class Courier:
         for delivery in deliveries:
             if delivery.state is DeliveryState.PENDING or answer.verdict is Verdict.STORED:
                 delivery.state, delivery.reason = _STATES[answer.verdict], answer.reason
-                delivery.due_at = now + min(2 ** min(delivery.attempts, 20), self._settings.retry_max_s)
+                delivery.due_at = now + backoff_s(delivery.attempts, self._settings.retry_max_s)
                 delivery.attempts += 1
         for study in {delivery.result.revision.study for delivery in deliveries}:
             if study.status is Status.DELIVERING:
@@ -97,12 +140,12 @@ class Courier:
                 explain_delivery(study)
 
 
-def _successor(old: Peer, peers: Sequence[Peer]) -> Peer | None:
-    """The one destination that kept the AE title or the address of `old`."""
-    if old in peers:
-        return old
-    alike = [p for p in peers if p.ae_title == old.ae_title or (p.host, p.port) == (old.host, old.port)]
-    return alike[0] if len(alike) == 1 else None
+def add_deliveries(revision: Revision, destination: Destination, settings: Settings) -> None:
+    for result in revision.results:
+        if result.selection in (None, str(destination.selection(settings.objects))):
+            result.deliveries.append(
+                Delivery(destination=str(destination), state=DeliveryState.PENDING, attempts=0, due_at=time.time())
+            )
 
 
 def cancel_deliveries(study: Study, reason: str) -> None:
@@ -113,8 +156,8 @@ def cancel_deliveries(study: Study, reason: str) -> None:
 
 
 def explain_delivery(study: Study) -> None:
-    deliveries = study.current.deliveries if study.current else ()
-    study.delivery_reason = " ".join(dict.fromkeys(d.reason for d in deliveries if d.reason)) or None
+    reasons = [study.current.withheld, *(d.reason for d in study.current.deliveries)] if study.current else []
+    study.delivery_reason = " ".join(dict.fromkeys(filter(None, reasons))) or None
 
 
 def show_delivery(study: Study) -> None:

@@ -1,20 +1,25 @@
 """What the worker process does. The models and DICOM writers are imported late, to keep them out of its parent."""
 
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, dcmread
 
+from app.destinations import Selection
 from app.outcome import Outcome
 from app.visits import visit_of
 from cad_core.errors import Declined, InputError
 from cad_core.options import Options
 from cad_core.report import Report
 from cad_core.scan import Scan
+from dicom_io.kinds import Kind
 from dicom_io.reading import Source, decode
+from dicom_io.searchable import searchable
 from dicom_io.stack import Stack
 
 _decoded: dict[str, Source] = {}
@@ -25,10 +30,9 @@ _decoded: dict[str, Source] = {}
 class Encoded:
     """A result object as a DICOM file."""
 
-    uid: str
-    series_uid: str
-    sop_class_uid: str
-    modality: str
+    kind: Kind
+    selection: Selection | None
+    attributes: dict[str, str]
     content: bytes
 
 
@@ -72,20 +76,32 @@ def take_source(fingerprint: str, stack: Stack) -> Source:
 
 
 def write_results(
-    fingerprint: str, stack: Stack, report: Report, revision: int, withdrawn: tuple[int, ...], old_sr: Path | None
+    fingerprint: str,
+    stack: Stack,
+    report: Report,
+    revision: int,
+    withdrawn: tuple[int, ...],
+    selections: Mapping[Selection, Path | None],
 ) -> list[Encoded]:
+    """The objects of each selection, which is given with the SR that its own replaces."""
     from dicom_io.results import result_objects
 
-    source = take_source(fingerprint, stack)
-    replaces = dcmread(old_sr) if old_sr else None
-    objects = result_objects(report, source, revision=revision, withdrawn=withdrawn, replaces=replaces)
-    return [_encode(dataset) for _, dataset in objects]
+    write = partial(result_objects, report, take_source(fingerprint, stack), revision=revision, withdrawn=withdrawn)
+    encoded = []
+    for selection, old_sr in selections.items():
+        objects = write(
+            kinds=selection.kinds, opinions=selection.opinions, replaces=dcmread(old_sr) if old_sr else None
+        )
+        if not objects and revision > 1:  # Otherwise nothing would tell the reader that earlier results are void.
+            objects = write(kinds=[Kind.SUMMARY], opinions=selection.opinions)
+        encoded += [_encode(dataset, kind, selection) for kind, dataset in objects]
+    return encoded
 
 
 def write_notice(image: Path, reason: str) -> list[Encoded]:
     from dicom_io.results import not_analysed_object
 
-    return [_encode(not_analysed_object(image, reason))]
+    return [_encode(not_analysed_object(image, reason), Kind.SUMMARY, None)]
 
 
 def _checksums(scan: Scan) -> tuple[tuple[float, int], ...]:
@@ -96,8 +112,7 @@ def _checksums(scan: Scan) -> tuple[tuple[float, int], ...]:
     )
 
 
-def _encode(dataset: Dataset) -> Encoded:
+def _encode(dataset: Dataset, kind: Kind, selection: Selection | None) -> Encoded:
     file = BytesIO()
     dataset.save_as(file, enforce_file_format=True)
-    uid, series_uid, sop_class_uid = map(str, (dataset.SOPInstanceUID, dataset.SeriesInstanceUID, dataset.SOPClassUID))
-    return Encoded(uid, series_uid, sop_class_uid, dataset.Modality, file.getvalue())
+    return Encoded(kind, selection, searchable(dataset), file.getvalue())

@@ -2,31 +2,36 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from pathlib import Path
 
 from app import jobs
-from app.delivery import cancel_deliveries
+from app.delivery import add_deliveries, cancel_deliveries
+from app.destinations import Selection
 from app.files import Files, digest
 from app.inventory import Series
 from app.lookalikes import findings_of
 from app.outcome import Outcome
-from app.tables import Delivery, DeliveryState, Result, Revision, Study
+from app.settings import Settings
+from app.tables import Result, Revision, Study
 from app.worker import Worker
-from dicom_io.remote import Peer
+from dicom_io.kinds import Kind
 
 log = logging.getLogger(__name__)
 
 
 def draft_revision(
-    study: Study, series: Series, fingerprint: str, outcome: Outcome, worker: Worker, files: Files
+    study: Study, series: Series, fingerprint: str, outcome: Outcome, worker: Worker, files: Files, settings: Settings
 ) -> Revision:
-    """A revision whose objects are on disk, but which is not yet part of the study."""
+    """A revision whose objects are on disk, but which is not yet part of the study.
+
+    It has the objects of every destination, routed or not, since another caller may yet send the same study.
+    """
     number = len(study.revisions) + 1
     if outcome.report and series.stack:
-        report, withdrawn = outcome.report, outcome.withdrawn
-        old_results = study.current.results if study.current else []
-        old_sr = next((files.path(study.uid, old.digest) for old in old_results if old.modality == "SR"), None)
-        objects = worker.run(jobs.write_results, fingerprint, series.stack, report, number, withdrawn, old_sr)
+        wanted = {selection: _last_sr(study, selection, files) for selection in settings.selections}
+        objects = worker.run(
+            jobs.write_results, fingerprint, series.stack, outcome.report, number, outcome.withdrawn, wanted
+        )
     else:
         objects = worker.run(jobs.write_notice, series.headers[0].path, outcome.reason or "")
     revision = Revision(
@@ -34,27 +39,45 @@ def draft_revision(
     )
     for item in objects:
         result = Result(
-            uid=item.uid,
-            series_uid=item.series_uid,
-            sop_class_uid=item.sop_class_uid,
-            modality=item.modality,
+            uid=item.attributes["SOPInstanceUID"],
+            series_uid=item.attributes["SeriesInstanceUID"],
+            sop_class_uid=item.attributes["SOPClassUID"],
+            modality=item.attributes["Modality"],
             digest=digest(item.content),
+            kind=item.kind,
+            selection=str(item.selection) if item.selection else None,
+            opinions=item.selection is not None and item.selection.opinions,
+            served=item.selection in (None, settings.selections[0]),
+            attributes=item.attributes,
         )
         files.write(item.content, files.path(study.uid, result.digest))
         revision.results.append(result)
     return revision
 
 
-def publish(study: Study, revision: Revision, series: Series, destinations: Sequence[Peer]) -> None:
+def publish(study: Study, revision: Revision, series: Series, settings: Settings) -> None:
     """Make a draft the current revision, within the caller's transaction."""
     cancel_deliveries(study, f"Replaced by revision {revision.number}.")
     if series.stack and revision.outcome.report:
         study.reported_patient = digest(series.stack.header.patient_id)
-    for result in revision.results:
-        result.deliveries = [
-            Delivery(destination=str(peer), state=DeliveryState.PENDING, attempts=0, due_at=revision.created_at)
-            for peer in destinations
-        ]
     study.revisions.append(revision)
+    routed = [destination for destination in settings.destinations if destination.routes(study.callers)]
+    for destination in routed:
+        add_deliveries(revision, destination, settings)
+    if settings.shadow:
+        revision.withheld = "The results were not sent, since the service was in shadow mode."
+    elif settings.send_to and not routed:
+        revision.withheld = "The results were not sent, since no destination lists the study's sender in its callers."
+    study.unrouted = False
     study.findings = findings_of(revision.outcome.report)
     log.info("Study #%d has results, revision %d.", study.id, revision.number)
+    if revision.withheld:
+        log.info("Study #%d: %s", study.id, revision.withheld)
+
+
+def _last_sr(study: Study, selection: Selection, files: Files) -> Path | None:
+    """The report that whoever takes this selection has had."""
+    for old in study.current.results if study.current else ():
+        if old.selection == str(selection) and old.kind in (Kind.SR, Kind.SR_3D):
+            return files.path(study.uid, old.digest)
+    return None

@@ -18,6 +18,7 @@ from app.api import create_api
 from app.clock import Clock
 from app.database import Database
 from app.delivery import Courier
+from app.fetching import Fetcher
 from app.files import Files
 from app.intake import Intake
 from app.queues import Queues
@@ -40,7 +41,7 @@ def run(settings: Settings) -> None:
         database = stack.enter_context(closing(Database(settings.data_dir / "nodulant.sqlite")))
         token = settings.token.get_secret_value() if settings.token else files.token()
         clock = Clock()
-        server = _http_server(settings, create_api(database, files, clock, token))
+        server = _http_server(settings, create_api(settings, database, files, clock, token))
         with _binding("HTTP", settings.http_host, settings.http_port):
             family = socket.AF_INET6 if ":" in settings.http_host else socket.AF_INET
             http = stack.enter_context(socket.create_server((settings.http_host, settings.http_port), family=family))
@@ -52,6 +53,7 @@ def run(settings: Settings) -> None:
                 lambda: Intake(settings, database, files, clock),
                 callers=settings.allowed_callers,
                 limits=Limits(settings.max_associations, settings.max_object_mb << 20, settings.idle_s),
+                tls=settings.dicom_tls(),
             )
         background = stack.enter_context(ExitStack())
         stack.callback(listener.close)
@@ -60,7 +62,9 @@ def run(settings: Settings) -> None:
         worker = Worker(warm_up, timeout_s=settings.analysis_timeout_s, memory_mb=settings.analysis_memory_mb)
         stack.callback(worker.close)
         reviewer, courier = Reviewer(settings, database, files, worker), Courier(settings, database, files)
-        background.enter_context(closing(Queues(settings, database, clock, reviewer, courier))).start()
+        fetcher = Fetcher(settings, database, files, clock)
+        stack.callback(fetcher.stop)  # Before the listener closes, which would make a C-MOVE look refused.
+        background.enter_context(closing(Queues(settings, database, clock, reviewer, courier, fetcher))).start()
 
         _announce(settings, files, listener.port, http.getsockname()[1])
         server.run([http])
@@ -109,7 +113,9 @@ def _announce(settings: Settings, files: Files, dicom_port: int, http_port: int)
     log.info("API: %s://%s:%d/docs", scheme, host, http_port)
     if not settings.token:
         log.info("The API's token is in %s", files.token_path)
-    if settings.send_to:
+    if settings.shadow:
+        log.warning("Shadow mode: studies are analysed, but nothing is sent.")
+    elif settings.send_to:
         log.info("Results go to %s", ", ".join(map(str, settings.send_to)))
     else:
         log.info("No --send-to is given, so results are only in the API.")

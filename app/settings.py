@@ -4,11 +4,12 @@ import difflib
 import ipaddress
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar, get_args
 
 from pydantic import (
+    BaseModel,
     BeforeValidator,
     DirectoryPath,
     Field,
@@ -19,77 +20,112 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import SettingsError as UnreadableVariable
 
 from app.clinical import ContextRules
+from app.destinations import AeTitle, Destination, Kinds, Selection, items
+from app.pacs_settings import PacsSettings
 from app.readiness import Patience
+from app.webhook import Webhook
+from cad_core.clinical import Context
 from cad_core.errors import InputError
 from cad_core.options import Options
+from dicom_io.kinds import DEFAULT
 from dicom_io.listener import Caller
-from dicom_io.remote import AE_TITLE, Peer
 from dicom_io.selection import Profile
+
+T = TypeVar("T")
 
 PREFIX = "NODULANT_"
 _NOT_SETTINGS = (f"{PREFIX}TESTS_", f"{PREFIX}CONFIG")
+_ALSO_CALLED = {"destinations": "send_to", "url": "address", "host": "address"}
 
 
 class SettingsError(InputError):
     """The settings are wrong, so the service cannot start."""
 
 
-def _items(value: Any) -> Any:
-    """A list as a variable gives it, with commas between the items."""
-    return [item for item in value.split(",") if item.strip()] if isinstance(value, str) else value
-
-
 Port = Annotated[int, Field(ge=0, le=65535)]
 Seconds = Annotated[float, Field(gt=0, le=86400)]
-Destination = Annotated[Peer, PlainValidator(lambda value: Peer.parse(str(value)))]
-Phrases = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_items)]
+Phrases = Annotated[tuple[str, ...], NoDecode, BeforeValidator(items)]
 AllowedCaller = Annotated[Caller, PlainValidator(lambda value: Caller.parse(str(value)))]
 
 
-class Settings(BaseSettings, Options, Profile, ContextRules):
-    """docs/service.md describes each one."""
+class Settings(BaseSettings, Options, Profile, ContextRules, PacsSettings):
+    """`nodulant init` writes each field's description into the file, with its example if it has no default."""
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid", frozen=True)
 
-    data_dir: Path = Path("nodulant-data")
-    min_free_mb: int = Field(500, ge=0)
+    data_dir: Path = Field(
+        Path("nodulant-data"), description="The folder for images, results and records. One service to a folder."
+    )
+    min_free_mb: int = Field(500, ge=0, description="With less disk space than this, senders are asked to try later.")
 
-    ae_title: str = Field("NODULANT", pattern=f"^{AE_TITLE}$")
-    dicom_host: str = "127.0.0.1"
-    dicom_port: Port = 11112
-    allowed_callers: Annotated[tuple[AllowedCaller, ...], NoDecode, BeforeValidator(_items)] = ()
-    max_associations: int = Field(32, ge=1)
-    max_object_mb: int = Field(2048, ge=1)
-    idle_s: Seconds = 120
+    ae_title: AeTitle = Field("NODULANT", description="Our AE title when we call others. Senders may call us by any.")
+    dicom_host: str = Field(
+        "127.0.0.1", description='The address to take DICOM on. "0.0.0.0" is all of them, and needs allowed_callers.'
+    )
+    dicom_port: Port = Field(11112, description="The port to take DICOM on; 0 takes a free one.")
+    allowed_callers: Annotated[tuple[AllowedCaller, ...], NoDecode, BeforeValidator(items)] = Field(
+        (),
+        description="Who may send: AE@ADDRESS or AE@NETWORK/BITS, with * for any AE title. Without any, everyone may.",
+        examples=[["CT1@192.0.2.7", "*@198.51.100.0/24"]],
+    )
+    max_associations: int = Field(32, ge=1, description="Further associations are rejected as transient.")
+    max_object_mb: int = Field(2048, ge=1, description="A larger object drops its connection.")
+    idle_s: Seconds = Field(120, description="An association that is idle this long is closed.")
 
-    http_host: str = "127.0.0.1"
-    http_port: Port = 8000
-    token: SecretStr | None = Field(None, min_length=1)
-    tls_certificate: FilePath | None = None
-    tls_key: FilePath | None = None
-    behind_proxy: bool = False
+    http_host: str = Field(
+        "127.0.0.1", description="The API's address. Beyond loopback it needs tls_certificate or behind_proxy."
+    )
+    http_port: Port = Field(8000, description="The API's port; 0 takes a free one.")
+    token: SecretStr | None = Field(
+        None, min_length=1, description="The API's bearer token. Without it, one is made and kept in data_dir/token."
+    )
+    tls_certificate: FilePath | None = Field(
+        None, description="A PEM certificate for HTTPS.", examples=["/etc/nodulant/server.pem"]
+    )
+    tls_key: FilePath | None = Field(None, description="That certificate's key.", examples=["/etc/nodulant/server.key"])
+    behind_proxy: bool = Field(False, description="Declares that a proxy provides TLS for the API.")
 
-    short_silence_s: Seconds = 2
-    long_silence_s: Seconds = 60
-    broken_silence_s: Seconds = 600
+    short_silence_s: Seconds = Field(2, description="A whole, thin series is reported after this much silence.")
+    long_silence_s: Seconds = Field(60, description="Any other study is reported after this much silence.")
+    broken_silence_s: Seconds = Field(600, description="A chest whose transfer broke off waits this long for the rest.")
 
-    prior_wait_s: Seconds = 90
-    issuers: dict[str, str] = {}
-    oncology_procedures: Phrases = ()
-    screening_procedures: Phrases = ()
-    incidental_procedures: Phrases = ()
+    prior_wait_s: Seconds = Field(90, description="The longest that results wait for an earlier study.")
+    issuers: dict[str, str] = Field(
+        {},
+        description="The issuer of each calling AE title's patient IDs; wins over the header.",
+        examples=[{"CT1": "NORTH"}],
+    )
+    context: Context = Field(Context.UNKNOWN, description="The context of a study that none of the words below match.")
+    oncology_procedures: Phrases = Field(
+        (), description="Words in a procedure's name or code that mean oncology.", examples=[["staging"]]
+    )
+    screening_procedures: Phrases = Field(
+        (), description="Words that mean screening, for Lung-RADS.", examples=[["lung screening"]]
+    )
+    incidental_procedures: Phrases = Field(
+        (), description="Words that mean incidental findings, for Fleischner.", examples=[["angiography"]]
+    )
 
-    detector: DirectoryPath | None = None
-    library: FilePath | None = None
-    growth_model: FilePath | None = None
-    analysis_timeout_s: Seconds = 600
-    analysis_memory_mb: int = Field(8192, ge=1)
+    detector: DirectoryPath | None = Field(None, description=Options.model_fields["detector"].description)
+    library: FilePath | None = Field(None, description=Options.model_fields["library"].description)
+    growth_model: FilePath | None = Field(None, description=Options.model_fields["growth_model"].description)
+    analysis_timeout_s: Seconds = Field(600, description="An analysis that takes longer fails.")
+    analysis_memory_mb: int = Field(8192, ge=1, description="An analysis that needs more memory fails.")
 
-    send_to: Annotated[tuple[Destination, ...], NoDecode, BeforeValidator(_items)] = ()
-    retry_max_s: Seconds = 60
+    objects: Annotated[Kinds, NoDecode] = Field(
+        DEFAULT, description="The result objects that DICOMweb serves, and that a destination gets by default."
+    )
+    shadow: bool = Field(False, description="Analyse, but send nothing to any destination or to the webhook.")
+    send_to: Annotated[tuple[Destination, ...], NoDecode, BeforeValidator(items)] = Field(
+        (), description="A destination for results. Repeat the table for each."
+    )
+    webhook: Webhook | None = Field(None, description="A system to tell when a study ends, without patient details.")
+    retry_max_s: Seconds = Field(60, description="The longest wait between tries at a destination or the webhook.")
 
     @property
     def options(self) -> Options:
@@ -103,6 +139,17 @@ class Settings(BaseSettings, Options, Profile, ContextRules):
     def patience(self) -> Patience:
         return Patience(self.short_silence_s, self.long_silence_s, self.broken_silence_s)
 
+    @property
+    def destinations(self) -> tuple[Destination, ...]:
+        """Those that are sent anything."""
+        return () if self.shadow else self.send_to
+
+    @property
+    def selections(self) -> list[Selection]:
+        """Each set of objects that someone wants, the site's own first."""
+        own = Selection(self.objects, opinions=True)
+        return list(dict.fromkeys([own, *(each.selection(self.objects) for each in self.destinations)]))
+
     @field_validator("data_dir")
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
@@ -110,8 +157,12 @@ class Settings(BaseSettings, Options, Profile, ContextRules):
 
     @field_validator("send_to")
     @classmethod
-    def _each_once(cls, peers: tuple[Peer, ...]) -> tuple[Peer, ...]:
-        return tuple(dict.fromkeys(peers))
+    def _each_once(cls, given: tuple[Destination, ...]) -> tuple[Destination, ...]:
+        destinations = tuple(dict.fromkeys(given))
+        addresses = [str(destination) for destination in destinations]
+        if twice := [address for address in addresses if addresses.count(address) > 1]:
+            raise ValueError(f"{twice[0]} is listed twice, with different settings")
+        return destinations
 
     @model_validator(mode="after")
     def _safe_beyond_loopback(self) -> Self:
@@ -136,12 +187,12 @@ def _is_loopback(host: str) -> bool:
 def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
     """Gather the settings, or raise a SettingsError that names the first wrong one."""
     in_file = _read_toml(config) if config else {}
-    _check_names(in_file, Settings.model_fields)
+    _check_file(in_file)
     variables = [name.upper() for name in os.environ if name.upper().startswith(PREFIX)]
-    _check_names(
-        [name for name in variables if not name.startswith(_NOT_SETTINGS)],
-        [PREFIX + name.upper() for name in Settings.model_fields],
-    )
+    known = [PREFIX + name.upper() for name in Settings.model_fields]
+    for name in variables:
+        if name not in known and not name.startswith(_NOT_SETTINGS):
+            raise _unknown(name, known)
 
     class WithFile(Settings):
         @classmethod
@@ -153,11 +204,40 @@ def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = 
     try:
         return WithFile(**(flags or {}))
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = first["msg"].removeprefix("Value error, ")
-        if first["type"] == "string_pattern_mismatch":
-            problem = "an AE title is 1 to 16 ASCII characters"
-        raise SettingsError(f"Setting {first['loc'][0]}: {problem}." if first["loc"] else f"{problem}.") from None
+        # A misspelt name is also the cause of any complaint that the right one is missing.
+        raise _wrong(min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")) from None
+    except UnreadableVariable as error:
+        name = str(error).split('"')[1]
+        raise SettingsError(f"{PREFIX}{name.upper()} stands for a table, so it must be JSON.") from None
+
+
+def class_within(annotation: Any, base: type[T]) -> type[T] | None:
+    """The subclass of `base` that an annotation is, or is a list or an option of."""
+    if isinstance(annotation, type) and issubclass(annotation, base):
+        return annotation
+    return next(filter(None, (class_within(part, base) for part in get_args(annotation))), None)
+
+
+def table_of(annotation: Any) -> type[BaseModel] | None:
+    """The model behind a setting that is a table or a list of tables."""
+    return class_within(annotation, BaseModel)
+
+
+def _wrong(error: ErrorDetails) -> SettingsError:
+    place = error["loc"]
+    if error["type"] == "extra_forbidden" and (table := table_of(Settings.model_fields[str(place[0])].annotation)):
+        name = str(place[-1])
+        if name in Settings.model_fields:
+            return SettingsError(f"Setting {name} is inside the table {place[0]}; move it above the first table.")
+        return _unknown(name, table.model_fields, f" in {place[0]}")
+    problem = {
+        "string_pattern_mismatch": "an AE title is 1 to 16 ASCII characters",
+        "too_short": f"it must have at least {error.get('ctx', {}).get('min_length')} characters",
+        "model_type": "it must be a table",
+        "missing": "it must be given",
+    }.get(error["type"], error["msg"].removeprefix("Value error, "))
+    name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place).removeprefix(".")
+    return SettingsError(f"Setting {name}: {problem}." if place else f"{problem}.")
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -169,9 +249,17 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise SettingsError(f"{path} is not TOML in UTF-8: {error}.") from None
 
 
-def _check_names(names: Iterable[str], known: Iterable[str]) -> None:
-    known = list(known)
+def _check_file(names: Iterable[str]) -> None:
     for name in names:
-        if name not in known:
-            near = difflib.get_close_matches(name, known, 1)
-            raise SettingsError(f"There is no setting {name}" + (f"; did you mean {near[0]}?" if near else "."))
+        if name not in Settings.model_fields:
+            for owner, field in Settings.model_fields.items():
+                if (table := table_of(field.annotation)) and name in table.model_fields:
+                    raise SettingsError(f"Setting {name} belongs inside a table, such as {owner}.")
+            raise _unknown(name, Settings.model_fields)
+
+
+def _unknown(name: str, known: Collection[str], where: str = "") -> SettingsError:
+    names = {other: ours for other, ours in _ALSO_CALLED.items() if ours in known} | {ours: ours for ours in known}
+    near = difflib.get_close_matches(name, names, 1)
+    hint = f"; did you mean {names[near[0]]}?" if near else "."
+    return SettingsError(f"There is no setting {name}{where}{hint}")

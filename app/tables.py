@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import secrets
+import time
 from datetime import date
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, Double, Enum, ForeignKey, MetaData, String, Text, UniqueConstraint
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+from sqlalchemy import JSON, Double, Enum, ForeignKey, MetaData, String, Text, UniqueConstraint, false
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship, validates
 
 from app.outcome import Outcome
 
@@ -23,6 +25,7 @@ class Status(StrEnum):
 
 
 UNSETTLED = (Status.RECEIVING, Status.QUEUED, Status.ANALYZING)
+ENDED = (Status.COMPLETED, Status.DECLINED, Status.FAILED)
 
 
 class DeliveryState(StrEnum):
@@ -30,6 +33,12 @@ class DeliveryState(StrEnum):
     DELIVERED = "delivered"
     REJECTED = "rejected"
     CANCELLED = "cancelled"
+
+
+class PullState(StrEnum):
+    PENDING = "pending"
+    DONE = "done"
+    FAILED = "failed"
 
 
 class Base(DeclarativeBase):
@@ -72,8 +81,14 @@ class Study(Base):
     """When an association that carried this study last brought an object of any study."""
     callers: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
     """The calling AE titles that brought its images, or `UPLOAD` and `PULL` of app.intake."""
+    unrouted: Mapped[bool] = mapped_column(default=False, server_default="0", index=True)
+    """It has a caller whose destinations have not been looked up yet."""
     open_series: Mapped[list[str]] = mapped_column(default=list)
     """Series whose last association has not been released."""
+    fetched: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """The PACS has sent all that we asked for, so no silence has to show that."""
+    comparison_only: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """It serves as a prior: its revisions have no results, and it is compared with nothing."""
     changes: Mapped[int] = mapped_column(default=0)
     """Counts what senders did, so that a decision is committed only if the study has not moved on."""
     patient: Mapped[str | None] = mapped_column(String(64), index=True)
@@ -92,11 +107,38 @@ class Study(Base):
         back_populates="study", order_by="Revision.number", cascade="all, delete-orphan", passive_deletes=True
     )
 
+    endings: Mapped[list[Ending]] = relationship(cascade="all, delete-orphan", passive_deletes=True)
     findings: Mapped[list[Finding]] = relationship(cascade="all, delete-orphan", passive_deletes=True)
 
     @property
     def current(self) -> Revision | None:
         return self.revisions[-1] if self.revisions else None
+
+    @validates("callers")
+    def _note_caller(self, _: str, callers: list[str]) -> list[str]:
+        self.unrouted = True
+        return callers
+
+    @validates("status")
+    def _note_ending(self, _: str, status: Status) -> Status:
+        """However a study ends, the same transaction records it."""
+        if status in ENDED and status is not self.status and not self.comparison_only:
+            self.endings.append(Ending(status=status, revision=self.current.number if self.current else None))
+        return status
+
+
+class Ending(Base):
+    """One time that a study ended, for the webhook."""
+
+    __tablename__ = "endings"
+
+    study_id: Mapped[int] = _belongs_to("studies", index=True)
+    public_id: Mapped[str] = mapped_column(String(32), unique=True, default=lambda: secrets.token_hex(16))
+    status: Mapped[Status]
+    revision: Mapped[int | None]
+    attempts: Mapped[int] = mapped_column(default=0)
+    due_at: Mapped[float | None] = mapped_column(default=lambda: time.time(), index=True)
+    """None once there is nothing more to send."""
 
 
 class Instance(Base):
@@ -111,6 +153,48 @@ class Instance(Base):
     digest: Mapped[str] = mapped_column(String(64))
     """A digest of its bytes, which names its file."""
     header: Mapped[dict[str, Any]]
+
+
+class Pull(Base):
+    """Something that is wanted from the PACS: a study that someone asked for, or a study's priors."""
+
+    __tablename__ = "pulls"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    priors_of: Mapped[int | None] = mapped_column(ForeignKey("studies.id", ondelete="CASCADE"), unique=True)
+    study_uid: Mapped[str | None] = mapped_column(String(64))
+    accession_number: Mapped[str | None]
+    patient_id: Mapped[str | None]
+    state: Mapped[PullState]
+    reason: Mapped[str | None]
+    notes: Mapped[list[str] | None]
+    """None until the PACS has been searched; then sentences on the studies that are left out."""
+    attempts: Mapped[int] = mapped_column(default=0)
+    created_at: Mapped[float]
+    due_at: Mapped[float | None] = mapped_column(index=True)
+    """None once it has ended."""
+
+    study: Mapped[Study | None] = relationship()
+    retrievals: Mapped[list[Retrieval]] = relationship(
+        back_populates="pull", order_by="Retrieval.id", cascade="all, delete-orphan", passive_deletes=True
+    )
+
+
+class Retrieval(Base):
+    """A series at the PACS that a pull may fetch. Those of priors are in order: newest study, likeliest series."""
+
+    __tablename__ = "retrievals"
+
+    pull_id: Mapped[int] = _belongs_to("pulls", index=True)
+    study_uid: Mapped[str] = mapped_column(String(64), index=True)
+    series_uid: Mapped[str] = mapped_column(String(64))
+    attempts: Mapped[int] = mapped_column(default=0)
+    expected_until: Mapped[float] = mapped_column(default=0)
+    """Until then, what the listener gets of this study is taken to come by our C-MOVE."""
+    done: Mapped[bool] = mapped_column(default=False)
+    problem: Mapped[str | None]
+
+    pull: Mapped[Pull] = relationship(back_populates="retrievals")
 
 
 class Analysis(Base):
@@ -142,6 +226,8 @@ class Revision(Base):
     """None for the analysis itself. What a person made is never replaced automatically."""
     fingerprint: Mapped[str] = mapped_column(String(64))
     outcome_json: Mapped[dict[str, Any]]
+    withheld: Mapped[str | None]
+    """Why no destination gets it, though the site has some."""
 
     study: Mapped[Study] = relationship(back_populates="revisions")
     results: Mapped[list[Result]] = relationship(
@@ -179,6 +265,14 @@ class Result(Base):
     sop_class_uid: Mapped[str] = mapped_column(String(64))
     modality: Mapped[str] = mapped_column(String(16))
     digest: Mapped[str] = mapped_column(String(64))
+    kind: Mapped[str] = mapped_column(String(16), server_default="summary")
+    selection: Mapped[str | None]
+    """Names the set that it was written with. None for a NOT ANALYSED picture, which is for everyone."""
+    opinions: Mapped[bool] = mapped_column(server_default="1")
+    served: Mapped[bool] = mapped_column(server_default="0")
+    """It is of the site's own set, which DICOMweb serves."""
+    attributes: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
+    """What QIDO-RS matches and returns, by keyword."""
 
     revision: Mapped[Revision] = relationship(back_populates="results")
     deliveries: Mapped[list[Delivery]] = relationship(

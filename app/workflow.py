@@ -5,13 +5,18 @@ from collections.abc import Callable
 from dbos import DBOS, DBOSConfiguredInstance
 
 from app.delivery import Courier
+from app.fetching import Fetcher
 from app.review import Reviewer
+from app.webhook import Announcer
 
 
 @DBOS.dbos_class()
 class Workflows(DBOSConfiguredInstance):
-    def __init__(self, reviewer: Reviewer, courier: Courier, finished: Callable[[], None]) -> None:
-        self._reviewer, self._courier, self._finished = reviewer, courier, finished
+    def __init__(
+        self, reviewer: Reviewer, courier: Courier, announcer: Announcer, fetcher: Fetcher, finished: Callable[[], None]
+    ) -> None:
+        self._reviewer, self._courier, self._announcer, self._finished = reviewer, courier, announcer, finished
+        self._fetcher = fetcher
         super().__init__("nodulant")
 
     @DBOS.workflow(name="review_study")
@@ -27,6 +32,21 @@ class Workflows(DBOSConfiguredInstance):
         self.deliver(destination)
         self._finished()
 
+    @DBOS.workflow(name="announce_endings")
+    def announce_endings(self) -> None:
+        self.announce()
+        self._finished()
+
+    @DBOS.workflow(name="pull_from_pacs")
+    def pull_from_pacs(self, pull_id: int) -> None:
+        """Search and retrieve, until the pull ends or sets a time to go on."""
+        self.fetch(pull_id)
+        self._finished()
+
+    @DBOS.step()
+    def fetch(self, pull_id: int) -> None:
+        self._fetcher.fetch(pull_id)
+
     @DBOS.step()
     def advance(self, study_id: int) -> str | None:
         return self._reviewer.advance(study_id)
@@ -38,3 +58,7 @@ class Workflows(DBOSConfiguredInstance):
     @DBOS.step()
     def deliver(self, destination: str) -> None:
         self._courier.deliver(destination)
+
+    @DBOS.step()
+    def announce(self) -> None:
+        self._announcer.announce()

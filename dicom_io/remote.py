@@ -65,6 +65,10 @@ def parse_url(text: str) -> str:
     match = _URL.fullmatch(text.strip())
     if not match or not 0 < int(match[3] or 80) < 65536:
         raise ValueError("the URL is not of the form https://HOST:PORT/PATH; a user and a password are set apart")
+    try:
+        requests.PreparedRequest().prepare_url(match[0], None)
+    except requests.RequestException:
+        raise ValueError("the URL's host is not a name or an address") from None
     return match[0]
 
 
@@ -137,9 +141,18 @@ class Access(BaseModel):
             raise ValueError("certificate and key are not a matching, unencrypted pair in PEM format") from None
         return context
 
+    def _tls_now(self) -> ssl.SSLContext:
+        """The files are read for each connection, so that renewed ones need no restart."""
+        try:
+            return self._tls_context()
+        except ValueError as error:
+            raise Unreachable(f"{self} cannot be called: {error}.") from None
+
     @contextmanager
     def http(self) -> Iterator[requests.Session]:
         """A session that follows no redirect. A request that fails within the block raises Unreachable."""
+        if self.ca_file or self.certificate:
+            self._tls_now()
         with requests.Session() as session:
             session.trust_env = False  # Proxies, .netrc and CA bundles of the environment would override the settings.
             session.max_redirects = 0
@@ -242,7 +255,7 @@ class Remote(Access):
                 list(contexts),
                 ae_title=self.address.ae_title,
                 ext_neg=[*roles],
-                tls_args=(_telling(self._tls_context(), handshake_errors), self.address.host) if self.tls else None,
+                tls_args=(_telling(self._tls_now(), handshake_errors), self.address.host) if self.tls else None,
                 evt_handlers=[(evt.EVT_CONN_OPEN, no_delay), *handlers],
             )
         except OSError:
@@ -261,11 +274,12 @@ class Remote(Access):
             association.release()
 
     @contextmanager
-    def dicomweb(self) -> Iterator[DICOMwebClient]:
+    def dicomweb(self, *on_response: Callable[..., None]) -> Iterator[DICOMwebClient]:
         """A client that tries each request once. One that fails within the block raises Unreachable."""
         assert isinstance(self.address, str)
         with self.http() as session:
-            session.hooks["response"].append(self._not_a_page)
+            session.hooks["response"] += [self._not_a_page, *on_response]
+            session.headers["Accept"] = "application/dicom+json"  # For STOW-RS; other requests have their own.
             # One chunk, since some servers cannot take a chunked upload.
             client = DICOMwebClient(
                 self.address, session, chunk_size=1 << 27, permissive_uid=True, timeout=self.timeouts

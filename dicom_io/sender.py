@@ -14,6 +14,7 @@ from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from dicom_io.remote import Remote, Unreachable
 
+_DUPLICATE = 0x0111
 _OUT_OF_RESOURCES = {*range(0xA700, 0xA800), 0x0213}
 _PLAIN_SYNTAXES = (ExplicitVRLittleEndian, ImplicitVRLittleEndian)
 
@@ -66,6 +67,13 @@ def _store(association: Association, dataset: Dataset, peer: Remote) -> Answer:
     if status is None:
         raise Unreachable(f"{peer} broke off or fell silent during the transfer.")
     if code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING):
+        return Answer(Verdict.STORED)
+    return failure(status, kind, peer)
+
+
+def failure(status: int, kind: str, peer: Remote) -> Answer:
+    """What a C-STORE status or a STOW-RS failure reason means for an object."""
+    if status == _DUPLICATE:  # An earlier try got through, though its answer did not.
         return Answer(Verdict.STORED)
     if status in _OUT_OF_RESOURCES:
         return Answer(Verdict.TRY_AGAIN, f"{peer} is out of resources (status {status:04X}).")

@@ -9,6 +9,7 @@ from pydicom.uid import UID
 
 from app.tables import DeliveryState, Result, Revision, Status, Study
 from cad_core.report import Nodule, Reading
+from dicom_io.kinds import Kind
 
 
 def _time(seconds: float) -> datetime:
@@ -30,6 +31,7 @@ class StudySummary(BaseModel):
     revision: int | None = Field(description="The current revision of its results")
     nodule_count: int | None = Field(description="Null, never 0, for a study that was not analysed")
     warnings: list[str] = Field(description="Limits of the analysis")
+    comparison_only: bool = Field(description="It serves as a prior, and gets no results")
     first_received_at: datetime
     last_received_at: datetime
 
@@ -44,11 +46,19 @@ class StudySummary(BaseModel):
                 "revision": study.current.number if study.current else None,
                 "nodule_count": len(report.nodules) if report else None,
                 "warnings": report.warnings if report else [],
+                "comparison_only": study.comparison_only,
                 "first_received_at": _time(study.first_received_at),
                 "last_received_at": _time(study.last_received_at),
                 **more,
             }
         )
+
+
+class EventView(BaseModel):
+    id: str
+    status: Status = Field(description="How the study ended that time")
+    revision: int | None = Field(description="The revision of its results that time")
+    study: StudySummary = Field(description="The study as it is now")
 
 
 class SeriesNote(BaseModel):
@@ -69,6 +79,8 @@ class DeliveryView(BaseModel, from_attributes=True):
 class ResultView(BaseModel):
     uid: str = Field(description="SOP Instance UID")
     series_uid: str
+    kind: Kind
+    selection: str | None = Field(description="The set that it was written with; null for a NOT ANALYSED notice")
     modality: str
     sop_class: str
     url: str
@@ -79,6 +91,8 @@ class ResultView(BaseModel):
         return cls(
             uid=result.uid,
             series_uid=result.series_uid,
+            kind=Kind(result.kind),
+            selection=result.selection,
             modality=result.modality,
             sop_class=UID(result.sop_class_uid).name,
             url=f"/api/v1/studies/{quote(result.revision.study.uid, safe='')}/results/{result.uid}",

@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 from app.cli import (
     analyze,
     characterize,
+    configuring,
     demo,
     detect,
     detector,
@@ -21,6 +22,7 @@ from app.cli import (
     rating,
     scoring,
     serve,
+    submitting,
 )
 from app.cli.display import complain
 from cad_core.errors import InputError
@@ -50,7 +52,11 @@ app.add_typer(evaluate, name="evaluate")
 app.command()(analyze.analyze)
 app.command()(detect.detect)
 app.command()(characterize.characterize)
+app.command()(configuring.init)
+app.command()(configuring.doctor)
 app.command()(serve.serve)
+app.command()(submitting.submit)
+app.command()(submitting.pull)
 app.command()(demo.demo)
 evaluate.command()(scoring.detection)
 evaluate.command("characterization")(measuring.evaluate_characterization)

@@ -1,21 +1,39 @@
 """`nodulant serve`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from app.cli.display import complain
 
+if TYPE_CHECKING:
+    from app.settings import Settings
+
+Config = Annotated[Path | None, typer.Option(envvar="NODULANT_CONFIG", help="A TOML file of settings.")]
+SendTo = Annotated[
+    list[str] | None,
+    typer.Option(metavar="AE@HOST:PORT", help="A destination for results, or a DICOMweb URL; may be repeated."),
+]
+
+
+def settings_or_exit(config: Path | None, flags: dict[str, Any]) -> "Settings":
+    """A flag that is None was not given."""
+    from app.settings import SettingsError, load_settings
+
+    try:
+        return load_settings(config, {name: value for name, value in flags.items() if value is not None})
+    except SettingsError as error:
+        complain(error)
+        raise typer.Exit(2) from error
+
 
 def serve(
-    config: Annotated[Path | None, typer.Option(envvar="NODULANT_CONFIG", help="A TOML file of settings.")] = None,
+    config: Config = None,
     data_dir: Annotated[
         Path | None, typer.Option(help="Where images, results and records are kept.", show_default="nodulant-data")
     ] = None,
-    send_to: Annotated[
-        list[str] | None, typer.Option(metavar="AE@HOST:PORT", help="A destination for results; may be repeated.")
-    ] = None,
+    send_to: SendTo = None,
     ae_title: Annotated[str | None, typer.Option(help="Our AE title.", show_default="NODULANT")] = None,
     dicom_host: Annotated[str | None, typer.Option(help="Address for DICOM.", show_default="127.0.0.1")] = None,
     dicom_port: Annotated[int | None, typer.Option(help="Port for DICOM.", show_default="11112")] = None,
@@ -26,13 +44,12 @@ def serve(
     http_host: Annotated[str | None, typer.Option(help="Address for the API.", show_default="127.0.0.1")] = None,
     http_port: Annotated[int | None, typer.Option(help="Port for the API.", show_default="8000")] = None,
     threshold: Annotated[float | None, typer.Option(help="Lowest detection score that is reported.")] = None,
+    shadow: Annotated[bool | None, typer.Option(help="Analyse, but send nothing.", show_default=False)] = None,
 ) -> None:
     """Receive CT by DICOM, analyse it and send the results to the PACS.
 
-    Every setting can also be given in the TOML file or as a NODULANT_* variable.
+    Every setting can also be given in the TOML file or as a NODULANT_* variable; `nodulant init` lists them.
     """
-    from app.settings import SettingsError, load_settings
-
     flags = {
         "data_dir": data_dir,
         "send_to": send_to or None,
@@ -43,12 +60,9 @@ def serve(
         "http_host": http_host,
         "http_port": http_port,
         "threshold": threshold,
+        "shadow": shadow,
     }
-    try:
-        settings = load_settings(config, {name: value for name, value in flags.items() if value is not None})
-    except SettingsError as error:
-        complain(error)
-        raise typer.Exit(2) from error
+    settings = settings_or_exit(config, flags)
 
     from app.logs import start_logging
     from app.service import run

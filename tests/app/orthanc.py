@@ -22,7 +22,7 @@ def free_ports(count):
 
 
 class Orthanc:
-    def __init__(self, program, folder):
+    def __init__(self, program, folder, **more):
         dicom_port, http_port = free_ports(2)
         config = {
             "StorageDirectory": str(folder),
@@ -36,10 +36,13 @@ class Orthanc:
             "DicomAlwaysAllowEcho": False,
             "DicomCheckModalityHost": True,
             "DicomModalities": {title: [title, "127.0.0.1", 1] for title in ("NODULANT", "STORESCU")},
+            "Plugins": ["/usr/share/orthanc/plugins/libOrthancDicomWeb.so"],
+            **more,
         }
         folder.mkdir(exist_ok=True)
         (folder / "orthanc.json").write_text(json.dumps(config))
         self.peer = Peer("ORTHANC", "127.0.0.1", dicom_port)
+        self.dicomweb = f"http://127.0.0.1:{http_port}/dicom-web"
         self._http = httpx.Client(base_url=f"http://127.0.0.1:{http_port}", trust_env=False, timeout=60)
         command = [program, f"--logfile={folder / 'log'}", folder / "orthanc.json"]
         self._process = subprocess.Popen(command, env=os.environ | {"TCP_NODELAY": "1"})
@@ -55,6 +58,17 @@ class Orthanc:
             return self._http.get("/system").is_success
         except httpx.TransportError:
             return False
+
+    def call(self, method, path, **options):
+        return self._http.request(method, path, **options).raise_for_status()
+
+    def add(self, images):
+        for image in images:
+            image.save_as(file := BytesIO(), enforce_file_format=True)
+            self.call("POST", "/instances", content=file.getvalue())
+
+    def moves_to(self, port):
+        self.call("PUT", "/modalities/NODULANT", json={"AET": "NODULANT", "Host": "127.0.0.1", "Port": port})
 
     def files(self, study_uid):
         query = {"Level": "Instance", "Query": {"StudyInstanceUID": study_uid}}

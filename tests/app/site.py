@@ -12,11 +12,12 @@ from app.clock import Clock
 from app.database import Database
 from app.delivery import Courier
 from app.demo.pacs import SmallPacs
+from app.fetching import Fetcher
 from app.files import Files
 from app.intake import Intake
 from app.review import Reviewer
 from app.settings import Settings
-from app.tables import Study
+from app.tables import UNSETTLED, Pull, Study
 from dicom_io.remote import Peer
 from tests.app.builders import analysed
 from tests.app.orthanc import free_ports
@@ -30,7 +31,7 @@ class Site:
     def __init__(self, folder, **settings):
         (self.port,) = free_ports(1)
         self.peer = Peer("PACS", "127.0.0.1", self.port)
-        self.parts = Settings(send_to=[self.peer], **settings), Database(folder / "db"), Files(folder / "data")
+        self.parts = Settings(**{"send_to": [self.peer]} | settings), Database(folder / "db"), Files(folder / "data")
         self.database, self.reviewer, self.outcome = self.parts[1], Reviewer(*self.parts, self), analysed
         self.compared = []
 
@@ -57,9 +58,28 @@ class Site:
         then = time.time() - silence_s
         with self.database.write() as session:
             session.execute(update(Study).values(last_received_at=then, links_active_at=then, due_at=then))
+            session.execute(update(Pull).values(created_at=then))
         while fingerprint := self.reviewer.advance(self.id):
             self.reviewer.analyse(self.id, fingerprint)
         return self.study
+
+    def fetch(self):
+        """Take every pull as far as it goes, reviewing the priors that come after only the short silence."""
+        while True:
+            with self.database.write() as session:
+                pulls = session.scalars(update(Pull).where(Pull.due_at > 0).values(due_at=1).returning(Pull.id)).all()
+            for pull_id in pulls:
+                Fetcher(*self.parts, Clock()).fetch(pull_id)
+            then = time.time() - 3
+            arrived = update(Study).where(Study.comparison_only, Study.status.in_(UNSETTLED), Study.fetched)
+            with self.database.write() as session:
+                rewound = arrived.values(last_received_at=then, links_active_at=then, due_at=then)
+                priors = session.scalars(rewound.returning(Study.id)).all()
+            for study_id in priors:
+                while fingerprint := self.reviewer.advance(study_id):
+                    self.reviewer.analyse(study_id, fingerprint)
+            if not priors:
+                return
 
     @property
     def study(self):
@@ -74,7 +94,9 @@ class Site:
     def try_to_deliver(self):
         courier = Courier(*self.parts)
         courier.resume()
-        courier.deliver(str(self.peer))
+        courier.route_late_callers()
+        for destination in self.parts[0].send_to:
+            courier.deliver(str(destination))
 
     def delivered(self):
         with closing(SmallPacs(self.port)) as pacs:

@@ -1,0 +1,26 @@
+"""The attributes by which QIDO-RS finds a result, at each level. The first of each names the entity."""
+
+from pydicom import Dataset
+
+from dicom_io.attributes import text
+
+STUDY = (
+    "StudyInstanceUID",
+    "StudyDate",
+    "StudyTime",
+    "StudyID",
+    "StudyDescription",
+    "AccessionNumber",
+    "ReferringPhysicianName",
+    "PatientName",
+    "PatientID",
+    "IssuerOfPatientID",
+    "PatientBirthDate",
+    "PatientSex",
+)
+SERIES = ("SeriesInstanceUID", "Modality", "SeriesNumber", "SeriesDescription", "SeriesDate", "SeriesTime")
+INSTANCE = ("SOPInstanceUID", "SOPClassUID", "InstanceNumber", "Rows", "Columns", "BitsAllocated", "NumberOfFrames")
+
+
+def searchable(dataset: Dataset) -> dict[str, str]:
+    return {keyword: text(dataset, keyword) for keyword in (*STUDY, *SERIES, *INSTANCE) if keyword in dataset}
