@@ -152,7 +152,7 @@ def change(folders: list[Path], seed: int) -> None:
                     f"  {fate}, {truths[i].diameter_mm:.0f} mm: {one.trend} ({one.volume_change_percent}%) {one.reason}"
                 )
         for i, truth in enumerate(truths):
-            if visible[0][i] and i not in listed:
+            if visible[0][i] and truth.fate != "added" and i not in listed:
                 near = (gone.trend for gone in comparison.gone if gone.tracking_uid == str(i))
                 trends[truth.fate if visible[1][i] else "not shown now"][next(near, "not mentioned")] += 1
 
