@@ -60,7 +60,7 @@ def follow(report: Report, current: Visit, prior: Visit, prior_report: Report, o
     lungs = _lungs.get(current.scan) or find_lungs(current.scan)
     known = [PriorNodule(old.tracking_uid, old.center_mm, old.mean_axis_mm) for old in prior_report.nodules]
     detector = load_detector(options.detector)
-    comparison, changes = compare(current, lungs, report.nodules, prior, known, detector, options)
+    comparison, changes = compare(current, lungs, report.nodules, prior, known, detector, _lungs.get(prior.scan))
     report = with_comparison(report, comparison, changes)
     if options.growth_model:
         report = rerated(report, _growth_model(options.growth_model), current.scan, prior.scan, comparison.days)

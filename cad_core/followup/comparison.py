@@ -11,12 +11,9 @@ from cad_core.followup.registration import Registration, register
 from cad_core.followup.second_look import Sought
 from cad_core.followup.trend import Interval
 from cad_core.followup.visit import PriorNodule, Visit
-from cad_core.options import Options
 from cad_core.report import Lesion, Mark
 from cad_core.report.change import Change, Comparison
 from cad_core.scan import Scan
-
-_DEFAULTS = Options()
 
 
 def compare(
@@ -24,26 +21,21 @@ def compare(
     lungs: Lungs,
     nodules: Sequence[Lesion],
     prior: Visit,
-    prior_nodules: Sequence[PriorNodule] | None,
+    prior_nodules: Sequence[PriorNodule],
     detector: Detector,
-    options: Options = _DEFAULTS,
     prior_lungs: Lungs | None = None,
 ) -> tuple[Comparison, tuple[Change | None, ...]]:
     """The comparison, and each nodule's change, which is None if the prior could not be used.
 
-    `prior_nodules` are those of the prior's report. If it has none (None, not empty), the detector seeks them.
-    Giving `prior_lungs` saves finding them again.
+    `prior_nodules` are those of the prior's report. Giving `prior_lungs` saves finding them again.
     """
     days = (current.date - prior.date).days
     comparison = Comparison(study_uid=prior.study_uid, series_uid=prior.scan.uid, prior_date=prior.date, days=days)
     try:
-        prior_lungs, registration = _registered(current, lungs, prior, prior_lungs)
+        registration = _registered(current, lungs, prior, prior_lungs)
     except Declined as error:
         return comparison.model_copy(update={"not_compared": str(error)}), (None,) * len(nodules)
-    if prior_nodules is None:
-        earlier = _detected(prior.scan, prior_lungs, detector, options)
-    else:
-        earlier = [_reported(prior.scan, nodule) for nodule in prior_nodules]
+    earlier = [_reported(prior.scan, nodule) for nodule in prior_nodules]
 
     matcher = Matcher(current.scan, prior.scan, registration, detector)
     listed = [Sought(current.scan, nodule, nodule.outline) for nodule in nodules]
@@ -51,7 +43,7 @@ def compare(
     return comparison.model_copy(update={"gone": gone}), changes
 
 
-def _registered(current: Visit, lungs: Lungs, prior: Visit, prior_lungs: Lungs | None) -> tuple[Lungs, Registration]:
+def _registered(current: Visit, lungs: Lungs, prior: Visit, prior_lungs: Lungs | None) -> Registration:
     if prior.date >= current.date:
         raise Declined("The prior scan is not from an earlier day.")
     try:
@@ -63,20 +55,10 @@ def _registered(current: Visit, lungs: Lungs, prior: Visit, prior_lungs: Lungs |
         raise Declined("The two scans have too little lung in common.")
     if not registration.same_person:
         raise Declined("The lungs' anatomy does not match, so the prior scan may be another person's.")
-    return prior_lungs, registration
+    return registration
 
 
 def _reported(scan: Scan, nodule: PriorNodule) -> Sought:
     return Sought.at(
         scan, Mark(center_mm=nodule.center_mm, score=1, diameter_mm=nodule.diameter_mm), nodule.tracking_uid
     )
-
-
-def _detected(scan: Scan, lungs: Lungs, detector: Detector, options: Options) -> list[Sought]:
-    marks = [mark for mark in detector.detect(scan, lungs) if mark.score >= detector.threshold(options)]
-    found: list[Sought] = []
-    for mark in marks[: options.max_nodules]:
-        one = Sought.at(scan, mark)
-        if one.measurements.long_axis_mm >= options.min_diameter_mm and not any(map(one.overlaps, found)):
-            found.append(one)
-    return found

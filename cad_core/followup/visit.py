@@ -22,6 +22,6 @@ class Visit:
 class PriorNodule:
     """A nodule that the prior's report named, in the prior's coordinates."""
 
-    tracking_uid: str | None
+    tracking_uid: str
     center_mm: Point
     diameter_mm: float

@@ -41,7 +41,7 @@ class Change(BaseModel, frozen=True):
 class Gone(BaseModel, frozen=True):
     """A nodule of the prior scan that this report does not list."""
 
-    tracking_uid: str | None = Field(default=None, description="Its UID in the prior's report, if there was one")
+    tracking_uid: str | None = Field(default=None, description="Its UID in the prior's report")
     trend: Trend = Field(description="Gone, or indeterminate where this scan cannot show that it is")
     reason: str | None = Field(default=None, description="A sentence: why the trend is indeterminate")
     before: Measurements = Field(description="The nodule in the prior scan and its coordinates")

@@ -77,7 +77,7 @@ def against(healthy, rescan):
     nodules = characterize(scan, [mark(rescan.place_of(PLACES[name])) for name in NOW], lungs)
 
     def run(prior, reported=(), days=365):
-        known = None if reported is None else [PriorNodule(name, PLACES[name], THEN[name]) for name in reported]
+        known = [PriorNodule(name, PLACES[name], THEN[name]) for name in reported]
         comparison, changes = compare(visit(scan), lungs, nodules, visit(prior, days), known, load_detector())
         return comparison, dict(zip(NOW, changes, strict=True))
 
@@ -99,11 +99,10 @@ def test_each_fate_is_told_and_tracked(against, prior, rescan):
     assert gone.center_mm == pytest.approx(rescan.place_of(PLACES["gone"]), abs=2.5)
 
 
-def test_a_prior_without_a_report_is_searched_and_59_days_show_no_stability(against, prior):
-    comparison, changes = against(prior, None, days=59)
+def test_unreported_nodules_are_sought_in_the_prior_and_59_days_show_no_stability(against, prior):
+    comparison, changes = against(prior, days=59)
     assert [change.trend for change in changes.values()] == ["indeterminate", "grown", "shrunk", "new"]
     assert "under 60 days" in changes["stable"].reason
-    assert [(gone.trend, gone.tracking_uid) for gone in comparison.gone] == [("gone", None)]
 
 
 def test_what_a_partial_prior_missed_or_does_not_cover_is_not_new(against, prior):
