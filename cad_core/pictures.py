@@ -107,13 +107,13 @@ def panels(scan: Scan, nodule: Nodule, pixels: int) -> tuple[Image.Image, Image.
     plane = _overview_plane(scan, center[2], pixels)
     _, row, column = plane.to_index(center)
     radius = pixels / 48 + 0.6 * nodule.long_axis_mm / plane.spacing[1]
-    ImageDraw.Draw(overview).circle((column, row), radius, outline=colour, width=2)
+    ImageDraw.Draw(overview).circle((column, row), radius, outline=colour, width=pixels // 140)
 
     field_mm = max(CLOSE_UP_MM, 1.8 * nodule.long_axis_mm)
     close_up = _grey(scan, _plane(center, field_mm, pixels))
     draw = ImageDraw.Draw(close_up)
     for contour in _contours(nodule, center, field_mm, pixels):
-        draw.line(contour[:, ::-1].ravel().tolist(), colour, width=2, joint="curve")
+        draw.line(contour[:, ::-1].ravel().tolist(), colour, width=pixels // 140, joint="curve")
     draw.line((10, pixels - 10, 10 + 10 * pixels / field_mm, pixels - 10), WHITE, width=3)
     _label(close_up, (10, pixels - 15), "10 mm", "ls")
     return overview, close_up

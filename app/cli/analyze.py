@@ -17,6 +17,8 @@ Model = TypeVar("Model", bound=BaseModel)
 
 DEFAULT = Options()
 MAX_PRIORS = 2
+KINDS = ("sr", "seg", "summary", "gsps", "key-images", "pdf", "kos", "cad-sr", "sr-3d")
+"""As text, since importing anything of dicom_io would slow `--help` down."""
 
 fact = partial(option, of=Clinical, panel="Advice")
 earlier = partial(typer.Option, rich_help_panel="Earlier scans")
@@ -27,6 +29,14 @@ def analyze(
     invocation: typer.Context,
     path: Input,
     out: OutFolder,
+    objects: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--object",
+            metavar="KIND",
+            help=f"A DICOM object to write, in place of the first three of: {', '.join(KINDS)}. Repeat it for more.",
+        ),
+    ] = None,
     operating_point: Annotated[OperatingPoint, option("operating_point")] = DEFAULT.operating_point,
     threshold: Annotated[float | None, option("threshold")] = DEFAULT.threshold,
     min_diameter_mm: Annotated[float, option("min_diameter_mm")] = DEFAULT.min_diameter_mm,
@@ -62,15 +72,19 @@ def analyze(
         raise typer.BadParameter("give at most two, the latest and the earliest", param_hint="--prior")
     if days and len(days) != len(priors):
         raise typer.BadParameter("give one for each --prior", param_hint="--prior-date")
+    if unknown := [name for name in objects or () if name.lower() not in KINDS]:
+        raise typer.BadParameter(f"{unknown[0]!r} is not one of {', '.join(KINDS)}", param_hint="--object")
     pairs = [text.partition(":")[::2] for text in sign or ()]
     signs = {number: sorted({word for other, word in pairs if other == number}) for number, _ in pairs}
     options, facts = _checked(Options, invocation.params), _checked(Clinical, invocation.params | {"signs": signs})
 
     from app.cli.examined import Dated
     from app.cli.study import analyze_study
+    from dicom_io.kinds import Kind
 
     dated = [Dated(one, days[index] if days else None) for index, one in enumerate(priors)]
-    analyze_study(Dated(path, date.date() if date else None), out, options, dated, facts.model_dump(exclude_unset=True))
+    given, kinds = Dated(path, date.date() if date else None), {Kind(name.lower()) for name in objects or ()}
+    analyze_study(given, out, options, dated, facts.model_dump(exclude_unset=True), kinds)
 
 
 def _checked(model: type[Model], flags: Mapping[str, Any]) -> Model:

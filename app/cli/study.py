@@ -1,6 +1,7 @@
 """The work of `nodulant analyze`: from one input to a folder of results."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,38 +12,50 @@ from app.clinical import ContextRules, amended, refuse_strays, stated_in
 from app.inputs import is_volume
 from cad_core import pipeline
 from cad_core.clinical import Clinical
-from cad_core.errors import Declined, NotAChest
+from cad_core.errors import Declined, InputError, NotAChest
 from cad_core.guidelines import advise
 from cad_core.options import Options
 from cad_core.pictures import AMBER, TILE_WIDTH, WHITE, marked_slices, paragraphs
 from cad_core.report import Report, sentences
+from dicom_io.kinds import DEFAULT, Kind
 
 Facts = Mapping[str, Any]
 """Fields of `Clinical`, which win over the header."""
 
 REPORT, PICTURE = "report.json", "marked-slices.png"
-OBJECTS = {"SR": "nodulant-sr.dcm", "SEG": "nodulant-seg.dcm", "OT": "nodulant-summary.dcm"}
-"""File names by modality."""
+NUMBERED = (Kind.GSPS, Kind.KEY_IMAGES)
+"""The kinds that can be several files."""
+OBJECTS = {kind: f"nodulant-{kind}.dcm" for kind in Kind if kind not in NUMBERED}
+NUMBERED_NAME = re.compile(rf"nodulant-({'|'.join(NUMBERED)})-\d+\.dcm", re.IGNORECASE)
 NOTICE_OBJECT, NOTICE_PICTURE = "not-analysed.dcm", "not-analysed.png"
 NAMES = (REPORT, PICTURE, *OBJECTS.values(), NOTICE_OBJECT, NOTICE_PICTURE)
 
 
-def analyze_study(given: Dated, out: Path, options: Options, priors: Sequence[Dated], facts: Facts) -> None:
+def analyze_study(
+    given: Dated, out: Path, options: Options, priors: Sequence[Dated], facts: Facts, kinds: Collection[Kind]
+) -> None:
+    """`kinds` are the DICOM objects that were asked for; none means the default."""
+    if kinds and is_volume(given.path):
+        raise InputError(f"--object needs DICOM input, and {given.path} is a volume file.")
     outcome: Report | Declined
-    with output_folder(out, NAMES, [one.path for one in (given, *priors)]) as scratch:
+    numbered = [path.name for path in out.glob("*") if NUMBERED_NAME.fullmatch(path.name)]
+    with output_folder(out, [*NAMES, *numbered], [one.path for one in (given, *priors)]) as scratch:
         try:
-            outcome = _write_results(given, scratch, options, priors, facts)
+            outcome = _write_results(given, scratch, options, priors, facts, kinds or DEFAULT)
         except Declined as refusal:
             outcome = refusal
             if not isinstance(refusal, NotAChest):
                 _write_notice(given.path, scratch, str(refusal))
+        written = sorted(path.name for path in scratch.iterdir())
     if isinstance(outcome, Declined):
         raise Declined(f"NOT ANALYSED: {outcome}") from outcome
     _show(outcome)
-    say(f"Wrote {', '.join(name for name in NAMES if (out / name).exists())} to {out}.")
+    say(f"Wrote {', '.join(written)} to {out}.")
 
 
-def _write_results(given: Dated, folder: Path, options: Options, priors: Sequence[Dated], facts: Facts) -> Report:
+def _write_results(
+    given: Dated, folder: Path, options: Options, priors: Sequence[Dated], facts: Facts, kinds: Collection[Kind]
+) -> Report:
     with progress("Analysing") as bar:
         pipeline.warm_up(options)
         current = examine(given, options)
@@ -55,8 +68,9 @@ def _write_results(given: Dated, folder: Path, options: Options, priors: Sequenc
         if current.source:
             from dicom_io.results import result_objects
 
-            for _, dataset in result_objects(report, current.source):
-                dataset.save_as(folder / OBJECTS[dataset.Modality], enforce_file_format=True)
+            for kind, dataset in result_objects(report, current.source, kinds=kinds):
+                name = OBJECTS.get(kind, f"nodulant-{kind}-{dataset.InstanceNumber}.dcm")
+                dataset.save_as(folder / name, enforce_file_format=True)
         marked_slices(current.scan, report).save(folder / PICTURE)
         (folder / REPORT).write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
     return report

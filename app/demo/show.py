@@ -22,13 +22,13 @@ from cad_core.phantom import chest_phantom
 from cad_core.report import Report
 from dicom_io.attributes import read_dataset
 from dicom_io.ct import ct_slices
+from dicom_io.kinds import Kind
 from dicom_io.reading import open_study
 
 SILENCE_S = 2
 """The demo knows that it has sent everything, so a thick or cut-off series need not wait for minutes."""
 
-OBJECTS = {"SR": "report.dcm", "SEG": "outlines.dcm", "OT": "summary.dcm"}
-"""File names by modality."""
+OBJECTS = {Kind.SR: "report.dcm", Kind.SEG: "outlines.dcm", Kind.SUMMARY: "summary.dcm"}
 REPORT, PICTURE = "report.json", "summary.png"
 
 
@@ -102,9 +102,13 @@ def _save(report: Report | None, received: list[Dataset], folder: Path) -> None:
     if report:
         (folder / REPORT).write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
     for dataset in received:
-        dataset.save_as(folder / OBJECTS[dataset.Modality])
+        dataset.save_as(folder / _file_name(dataset))
         if dataset.SOPClassUID == SecondaryCaptureImageStorage:
             Image.fromarray(dataset.pixel_array).save(folder / PICTURE)
+
+
+def _file_name(dataset: Dataset) -> str:
+    return OBJECTS[Kind.of_series(dataset.SeriesNumber)]
 
 
 def _present(report: Report) -> None:
@@ -121,7 +125,7 @@ def _list(received: list[Dataset], out: Path) -> None:
     if received:
         say("\nThe PACS received:")
     for dataset in received:
-        say(f"  {dataset.SOPClassUID.name.removesuffix(' Storage'):<26}{out / OBJECTS[dataset.Modality]}")
+        say(f"  {dataset.SOPClassUID.name.removesuffix(' Storage'):<26}{out / _file_name(dataset)}")
 
 
 def _stay_up(service: ServiceProcess) -> None:

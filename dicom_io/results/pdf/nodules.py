@@ -26,17 +26,17 @@ def table(marked: Sequence[Sections], opinions: bool) -> Flowable:
     nodules = [part.nodule for part in marked]
     changes = [nodule.changes[0].trend.value if nodule.changes else "" for nodule in nodules]
     columns = [
-        ("Finding", 19, [nodule.name for nodule in nodules]),
-        ("Place", 30, [sentences.where(nodule) for nodule in nodules]),
-        ("Slice", 19, [part.key_slice.name for part in marked]),
-        ("Type", 18, [nodule.attenuation.value for nodule in nodules]),
-        ("Axes, mm", 21, [sentences.axes(nodule) for nodule in nodules]),
-        ("Volume, mm³", 18, [f"{nodule.volume_mm3:,.0f}" for nodule in nodules]),
-        ("Since latest prior", 25, changes),
+        ("Finding", 18, [nodule.name for nodule in nodules]),
+        ("Place", 26, [sentences.where(nodule) for nodule in nodules]),
+        ("Slice", 18, [part.key_slice.name for part in marked]),
+        ("Type", 17, [nodule.attenuation.value for nodule in nodules]),
+        ("Axes, mm", 20, [sentences.axes(nodule) for nodule in nodules]),
+        ("Volume, mm³", 17, [f"{nodule.volume_mm3:,.0f}" for nodule in nodules]),
+        ("Since latest prior", 24, changes),
     ]
     if opinions:
         columns.append(("Rating, 1 to 10", 16, [str(nodule.malignancy_rating) for nodule in nodules]))
-        columns.append(("Lung-RADS", 14, [nodule.advice.lung_rads or "" for nodule in nodules]))
+        columns.append(("Lung-RADS", 22, [nodule.advice.lung_rads or "" for nodule in nodules]))
     names, shares, cells = zip(*(column for column in columns if any(column[2])), strict=True)
     rows = [[paragraph(cell, CELL) for cell in row] for row in zip(*cells, strict=True)]
     style = [

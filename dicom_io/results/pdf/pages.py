@@ -49,9 +49,9 @@ def pages(report: Report, marked: Sequence[Sections], source: Source, edition: E
 
     def footer(canvas: Canvas, document: BaseDocTemplate) -> None:
         """A loose page still names its patient."""
-        names = f"Page {document.page} · {patient['Patient'] or 'No name'} · ID {patient['Patient ID'] or 'none'}"
+        names = f"Page {document.page} · ID {patient['Patient ID'] or 'not stated'} · {patient['Patient']}"
         top = 19 * mm
-        for line in (names[:MAX_FIELD], " ".join(sentences.small_print(report, opinions))):
+        for line in (names[:MAX_FIELD].rstrip(" ·"), *sentences.small_print(report, opinions)):
             words = paragraph(line, SMALL)
             top -= words.wrap(WIDTH, top)[1]
             words.drawOn(canvas, MARGIN, top)

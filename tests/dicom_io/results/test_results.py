@@ -4,24 +4,18 @@ import highdicom as hd
 import numpy as np
 import pytest
 from pydicom.sr.codedict import codes
-from skimage.measure import grid_points_in_poly
 
-from cad_core.clinical import Clinical
-from cad_core.guidelines import advise
 from cad_core.report import DISCLAIMER
 from dicom_io.headers import read_header
 from dicom_io.reading import read_folder
 from dicom_io.results import not_analysed_object, result_objects
-from tests.cad_core.guidelines.cases import KNOWN, size, was
+from tests.dicom_io.results.reading import SAVED_AS, advised, comments, dice, inside, items, referenced_ball
 from tests.dicom_io.series import (
     BALL,
     BALL_HU,
     CENTER,
     GRIDS,
-    SHAPE,
-    at_heights,
     changed,
-    enhanced,
     images,
     nodule,
     read,
@@ -30,50 +24,6 @@ from tests.dicom_io.series import (
     shuffled,
 )
 from tests.dicom_io.validation import validated
-
-SAVED_AS = {
-    **{name: lambda grid=grid: images(grid, ball=True) for name, grid in GRIDS.items()},
-    "multi-frame": lambda: enhanced(shuffled(images(ball=True))),
-    "two multi-frame objects": lambda: enhanced(images(ball=True)[:14]) + enhanced(images(ball=True)[14:]),
-    "a missing slice": lambda: [image for image in images(ball=True) if image.InstanceNumber != 14],
-    "changing spacing": lambda: at_heights([*range(19), 20.5, 23, 25.5, 28, 30.5], ball=True),
-    "bare": lambda: changed(images(ball=True), SliceThickness=None, FrameOfReferenceUID=None, InstanceNumber=None),
-    "coarse cosines": lambda: changed(
-        images(GRIDS["gantry tilt"], ball=True), ImageOrientationPatient=[1, 0, 0, 0, 0.94, -0.34]
-    ),
-}
-
-
-@pytest.fixture
-def results(tmp_path, program):
-    def make(series, findings, **options):
-        objects = result_objects(findings, read(series, tmp_path / "ct"), **options)
-        return [validated(dataset, tmp_path, program) for _, dataset in objects]
-
-    return make
-
-
-def items(sr, name):
-    return hd.sr.utils.find_content_items(sr, name=name, recursive=True)
-
-
-def comments(sr):
-    return [item.TextValue for item in items(sr, codes.DCM.Comment)]
-
-
-def referenced_ball(series, reference):
-    """Where the referenced source image shows the ball, and that image's position."""
-    (image,) = (image for image in series if image.SOPInstanceUID == reference.ReferencedSOPInstanceUID)
-    assert reference.ReferencedSOPClassUID == image.SOPClassUID
-    if "NumberOfFrames" not in image:
-        return image.pixel_array == BALL_HU + 1024, image.ImagePositionPatient
-    frame = reference.ReferencedFrameNumber - 1
-    position = image.PerFrameFunctionalGroupsSequence[frame].PlanePositionSequence[0].ImagePositionPatient
-    return image.pixel_array[frame] == BALL_HU + 1024, position
-
-
-def dice(a, b):
-    return 2 * np.sum(a & b) / (np.sum(a) + np.sum(b))
 
 
 @pytest.mark.parametrize("name", SAVED_AS)
@@ -93,7 +43,7 @@ def test_seg_and_sr_land_on_the_source_pixels(name, results):
     ball, _ = referenced_ball(series, region.ContentSequence[0].ReferencedSOPSequence[0])
     polyline = np.reshape(region.GraphicData, (-1, 2))
     assert (region.GraphicType, polyline[0].tolist()) == ("POLYLINE", polyline[-1].tolist())
-    assert dice(ball, grid_points_in_poly(SHAPE[1:], polyline[:, ::-1] - 0.5)) > 0.95
+    assert dice(ball, inside(region)) > 0.95
 
 
 def test_the_objects_say_what_the_report_says(results, tmp_path, program):
@@ -123,12 +73,9 @@ def test_the_objects_say_what_the_report_says(results, tmp_path, program):
 
 
 def test_change_and_advice_are_in_the_sr_and_the_picture(results):
-    change = was(200, size(5), "grown").model_copy(
-        update={"volume_change_mm3": 245, "volume_change_percent": 376, "uncertainty_mm3": 60, "doubling_days": 88.8}
-    )
-    grown = nodule(changes=(change,), estimated_lobe="upper", **size(8.4, center_mm=tuple(BALL)))
-    advised = advise(report(grown), Clinical(context="screening", **KNOWN))
-    sr, _, picture = results(images(), advised)
+    both = advised()
+    one = both.model_copy(update={"nodules": both.nodules[:1]})
+    sr, _, picture = results(images(), one)
     content = hd.sr.srread(sr.filename).content
     (planar,), (volumetric,) = (
         content.get_planar_roi_measurement_groups(),
@@ -136,7 +83,7 @@ def test_change_and_advice_are_in_the_sr_and_the_picture(results):
     )
     numbers = {measurement.name.value: measurement.value for measurement in volumetric.get_measurements()}
     assert (numbers["VOLUMECHANGE"], numbers["DOUBLING"], numbers["MEANAXIS"]) == (376, 88.8, 8.4)
-    assert numbers["111047"] == round(100 * advised.nodules[0].advice.brock_risk, 1)
+    assert numbers["111047"] == round(100 * one.nodules[0].advice.brock_risk, 1)
     assert [quality.value.value for quality in planar.get_qualitative_evaluations()][2:] == ["GROWN", "RID50140"]
     assert planar.finding_sites[0].value == codes.SCT.UpperLobeOfLung
     said = " ".join(element.value for element in sr.iterall() if element.keyword == "TextValue")
