@@ -32,13 +32,14 @@ def planar(sections: Sections, report: Report, opinions: bool) -> Any:
 def volumetric(sections: Sections, seg: Dataset | None, segment: int, report: Report, opinions: bool) -> Any:
     """Without a SEG it is a group without a region, which the tracking UID ties to the planar one."""
     nodule = sections.nodule
-    content = {"measurements": _measurements(coded_values.volumetric_numbers(nodule, opinions))}
+    measurements = _measurements(coded_values.volumetric_numbers(nodule, opinions))
     if seg is None:
-        return hd.sr.MeasurementsAndQualitativeEvaluations(**content | _finding(nodule, report))
+        return hd.sr.MeasurementsAndQualitativeEvaluations(measurements=measurements, **_finding(nodule, report))
     images = [hd.sr.SourceImageForSegmentation(*image_arguments(item)) for item in sections.masks]
     return hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         referenced_segment=hd.sr.ReferencedSegment(seg.SOPClassUID, seg.SOPInstanceUID, segment, source_images=images),
-        **content | _finding(nodule, report),
+        measurements=measurements,
+        **_finding(nodule, report),
     )
 
 

@@ -1,6 +1,7 @@
 """A Secondary Capture of each nodule, large enough to read from."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from PIL import Image
 from pydicom import Dataset
@@ -27,7 +28,7 @@ def key_images(report: Report, marked: Sequence[Sections], source: Source, editi
     head, foot = heading(report, source, edition), footing(report, edition)
     above, below = paragraphs(head, size[0]), paragraphs(foot, size[0])
     images = []
-    for one, part in zip(tiles, marked or [None], strict=True):
+    for one, part in zip_longest(tiles, marked):
         (middle := Image.new("RGB", size)).paste(one)
         name = [(sentences.title(part.nodule, part.key_slice.name), 17, WHITE)] if part else []
         image = capture(stacked([above, middle, below]), [*name, *head, *foot], Kind.KEY_IMAGES, "key images", edition)
