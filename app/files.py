@@ -1,5 +1,6 @@
 """The data folder. Files are named by digests, never by what a header says."""
 
+import errno
 import fcntl
 import hashlib
 import os
@@ -43,22 +44,33 @@ class Files:
     def full(self) -> bool:
         return shutil.disk_usage(self.root).free < self._min_free_bytes
 
+    def check_room(self) -> None:
+        if self.full:
+            raise OSError(errno.ENOSPC, "Less disk space is left than min_free_mb")
+
     def path(self, study_uid: str, content_digest: str) -> Path:
         """Where an image or result lies. Everything of a study is in one folder."""
         return self.root / "studies" / digest(study_uid)[:32] / f"{content_digest[:32]}.dcm"
 
     @contextmanager
-    def staged(self, content: bytes) -> Iterator[Path]:
-        """A temporary file, which is gone after the block unless it was given to `keep`."""
+    def scratch(self) -> Iterator[Path]:
+        """An empty file, which is gone after the block unless it was given to `keep`."""
         descriptor, name = tempfile.mkstemp(".part", dir=self._incoming)
+        os.close(descriptor)
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file)
             yield Path(name)
         finally:
             Path(name).unlink(missing_ok=True)
+
+    @contextmanager
+    def staged(self, content: bytes) -> Iterator[Path]:
+        """A scratch file whose content has been flushed to disk."""
+        with self.scratch() as path:
+            with path.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file)
+            yield path
 
     def keep(self, staged: Path, path: Path) -> None:
         _make_folder(path.parent)

@@ -1,9 +1,11 @@
 """Keeping and indexing what arrives. Nothing here waits for analysis."""
 
-import errno
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
 
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
@@ -12,9 +14,13 @@ from app.clock import Clock
 from app.database import Database
 from app.delivery import cancel_deliveries
 from app.files import Files, digest
+from app.pulls import forget_failed_search, prior_pull, pull_expecting, want_priors
 from app.settings import Settings
-from app.tables import UNSETTLED, Analysis, DeliveryState, Instance, Status, Study
+from app.tables import UNSETTLED, Analysis, DeliveryState, Instance, Pull, Status, Study
+from cad_core.errors import InputError
 from dicom_io.headers import Header, read_header
+from dicom_io.listener import readable
+from dicom_io.selection import named_elsewhere
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +29,13 @@ HEAD_START_S = 0.2
 
 UPLOAD, PULL = "upload", "pull"
 """What stands for a calling AE title when objects came over HTTP, or because we asked the PACS for them."""
+
+Check = Callable[[Header], None]
+"""Raises InputError to refuse an object."""
+
+
+class Undecodable(InputError):
+    """What the listener would have turned down in negotiation has come another way."""
 
 
 class Intake:
@@ -34,34 +47,29 @@ class Intake:
         """What this association has carried, by study."""
         self._last_carried: dict[int, float] = {}
 
-    def store(self, content: bytes, caller: str) -> None:
-        if self._files.full:
-            raise OSError(errno.ENOSPC, "Less disk space is left than min_free_mb")
+    def store(self, content: bytes, caller: str, check: Check | None = None) -> Header:
+        """Keep a DICOM file, unless it is a result of ours. Raises InputError for one that can never be kept."""
+        self._files.check_room()
         content_digest = digest(content)
         with self._files.staged(content) as staged:
             header = read_header(staged)
+            if header.frames and not readable(header.sop_class_uid, header.transfer_syntax_uid):
+                raise Undecodable("The CT image is in a transfer syntax that cannot be decoded here.")
+            if check:
+                check(header)
             if header.own_result:
-                return
+                return header
             self._files.keep(staged, self._files.path(header.study_uid, content_digest))
-        if issuer := self._settings.issuers.get(caller):
-            header = header.model_copy(update={"patient_id_issuer": issuer})
         now = time.time()
         with self._database.write() as session:
-            study = _study(session, header.study_uid, now)
-            if header.frames and header.patient_id and study.patient is None:
-                study.patient, study.taken_on = digest(header.patient_id), header.study_date
-            if caller not in study.callers:
-                study.callers = [*study.callers, caller]
-            changed = _index(session, study, header, content_digest)
-            if changed and header.frames and study.reported_patient not in (None, digest(header.patient_id)):
-                _dispute(study)
-            elif _wants_another_chance(study):
-                _give_another_chance(session, study)
-            elif not changed and study.status not in UNSETTLED:
-                return
-            self._reopen(study, header.series_uid, now)
-            self._hold_other_studies(session, study.id, now)
-        self._clock.wake_by(now + self._settings.short_silence_s)
+            fetching = self._record(session, header, content_digest, caller, now)
+        self._clock.wake_by(now if fetching else now + self._settings.short_silence_s)
+        return header
+
+    def upload(self, file: Path, check: Check | None = None) -> Header:
+        if file.stat().st_size > self._settings.max_object_mb << 20:
+            raise InputError(f"The file is larger than {self._settings.max_object_mb:,} MB (max_object_mb).")
+        return self.store(file.read_bytes(), UPLOAD, check)
 
     def released(self) -> None:
         soon = time.time() + HEAD_START_S
@@ -76,8 +84,63 @@ class Intake:
                     study.changes += 1
         self._clock.wake_by(soon)
 
+    def _record(self, session: Session, header: Header, content_digest: str, caller: str, now: float) -> bool:
+        """Index an object, and say whether that has started a search for priors."""
+        pull = self._pull(session, header, caller, now)
+        caller = PULL if pull else caller
+        if issuer := self._settings.issuers.get(caller):
+            header = header.model_copy(update={"patient_id_issuer": issuer})
+        study = _study(session, header.study_uid, now)
+        promoted = bool(header.frames) and self._set_purpose(study, header, pull)
+        if header.frames and header.patient_id and study.patient is None:
+            study.patient, study.taken_on = digest(header.patient_id), header.study_date
+        if caller not in study.callers:
+            study.callers = [*study.callers, caller]
+        changed = _index(session, study, header, content_digest)
+        if changed and header.frames and study.reported_patient not in (None, digest(header.patient_id)):
+            _dispute(study)
+        elif _wants_another_chance(study):
+            _give_another_chance(session, study)
+        elif not (changed or promoted) and study.status not in UNSETTLED:
+            return False
+        if study.status not in UNSETTLED:
+            forget_failed_search(session, study)
+        self._reopen(study, header.series_uid, now)
+        self._hold_other_studies(session, study.id, now)
+        return self._start_on_priors(session, study, header, now)
+
+    def _pull(self, session: Session, header: Header, caller: str, now: float) -> Pull | None:
+        """What a C-MOVE brings looks like any push, and may come under any AE title."""
+        pacs = self._settings.pacs
+        ours = caller == PULL or (caller != UPLOAD and pacs is not None and pacs.moves)
+        return pull_expecting(session, header.study_uid, now) if ours else None
+
+    def _set_purpose(self, study: Study, header: Header, pull: Pull | None) -> bool:
+        """Decide by a CT image whether the study is for comparison only, and say if it has just ceased to be."""
+        limit, taken_on = self._settings.comparison_only_after_days, study.taken_on or header.study_date
+        too_old = limit is not None and taken_on is not None and (date.today() - taken_on).days > limit
+        if pull.priors_of is not None if pull else too_old:
+            # Results that someone has, or is waiting for, are not taken away.
+            if study.patient is None or (pull and study.status not in UNSETTLED and not study.revisions):
+                study.comparison_only = study.comparison_only or not study.revisions
+            return False
+        if not study.comparison_only:
+            return False
+        # Its revisions never went anywhere, and the first that does is number 1.
+        study.comparison_only, study.revisions, study.callers = False, [], []
+        return True
+
+    def _start_on_priors(self, session: Session, study: Study, header: Header, now: float) -> bool:
+        """At the first image that may be of a chest. The review starts the search for any other that shows lung."""
+        if not self._settings.fetches_priors or study.comparison_only or study.current or not study.taken_on:
+            return False
+        if not header.frames or named_elsewhere(header) or prior_pull(session, study):
+            return False
+        want_priors(session, study, now)
+        return True
+
     def _reopen(self, study: Study, series_uid: str, now: float) -> None:
-        study.status, study.reason = Status.RECEIVING, None
+        study.status, study.reason, study.fetched = Status.RECEIVING, None, False
         study.last_received_at = study.links_active_at = now
         study.due_at = now + self._settings.short_silence_s
         study.changes += 1

@@ -46,7 +46,7 @@ def held_priors(study: Study, header: Header, session: Session, files: Files, pr
     others = [
         (other, theirs)
         for other in session.scalars(query.options(selectinload(Study.revisions)).order_by(Study.taken_on.desc()))
-        if (theirs := _a_header(other, session, files)) and not namesake(header, theirs)
+        if (theirs := first_ct_header(other, session, files)) and not namesake(header, theirs)
         if not (other.taken_on and header.study_date and other.taken_on >= header.study_date)
     ]
     awaited = any(other.status in UNSETTLED and other.current is None and other.taken_on for other, _ in others)
@@ -75,8 +75,7 @@ def held_priors(study: Study, header: Header, session: Session, files: Files, pr
     return Priors(chosen, unknown, awaited and header.study_date is not None)
 
 
-def _a_header(study: Study, session: Session, files: Files) -> Header | None:
-    """That of its first CT image."""
+def first_ct_header(study: Study, session: Session, files: Files) -> Header | None:
     rows = select(Instance).where(Instance.study_id == study.id, Instance.header["modality"].as_string() == "CT")
     instance = session.scalar(rows.order_by(Instance.id).limit(1))
     if instance is None:

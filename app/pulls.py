@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app.priors import Priors
+from app.files import Files
+from app.priors import Priors, first_ct_header
 from app.tables import UNSETTLED, Pull, PullState, Retrieval, Study
+from dicom_io.same_person import doubt_about
 
 SERIES_PER_END = 5
 """The most that are fetched in search of the latest whole chest, and again of the earliest."""
@@ -56,7 +58,7 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
 
-def plan(session: Session, pull: Pull) -> Plan:
+def plan(session: Session, pull: Pull, files: Files) -> Plan:
     rest = [retrieval for retrieval in pull.retrievals if not retrieval.done]
     if pull.priors_of is None:
         problems = [retrieval.problem for retrieval in pull.retrievals if retrieval.problem]
@@ -67,13 +69,13 @@ def plan(session: Session, pull: Pull) -> Plan:
     for retrieval in pull.retrievals:
         by_study[retrieval.study_uid].append(retrieval)
     current, newest_first = session.get_one(Study, pull.priors_of), list(by_study.values())
-    latest, earliest = (_first_whole_chest(session, current, end) for end in (newest_first, newest_first[::-1]))
+    latest, earliest = (_first_whole_chest(session, files, current, end) for end in (newest_first, newest_first[::-1]))
     return Plan(latest.fetch or earliest.fetch, latest.wait or earliest.wait, latest.notes + earliest.notes)
 
 
-def _first_whole_chest(session: Session, current: Study, studies: Sequence[Sequence[Retrieval]]) -> Plan:
+def _first_whole_chest(session: Session, files: Files, current: Study, studies: Sequence[Sequence[Retrieval]]) -> Plan:
     """Names promise little, so each series is analysed before the search goes on or ends."""
-    notes, spent = [], 0
+    notes, spent, header = [], 0, first_ct_header(current, session, files)
     for series in studies:
         held = session.scalar(select(Study).where(Study.uid == series[0].study_uid))
         spent += sum(retrieval.done for retrieval in series)
@@ -81,6 +83,9 @@ def _first_whole_chest(session: Session, current: Study, studies: Sequence[Seque
             notes.append("An earlier scan at the PACS was not compared, since its images have another patient ID.")
             continue
         if held and held.current and held.current.outcome.complete:
+            theirs = first_ct_header(held, session, files)
+            if header and theirs and doubt_about(header, theirs):
+                continue  # The images tell more than the PACS's index did.
             break
         if held and held.status in UNSETTLED:
             return Plan(wait=True)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
@@ -14,14 +15,16 @@ from app.files import Files
 from app.inventory import Inventory, Series
 from app.lookalikes import Lookalikes
 from app.outcome import Outcome
-from app.priors import held_priors
-from app.readiness import Analyse, Candidate, Conclude, Silence, Wait, decide
+from app.priors import Priors, held_priors
+from app.pulls import want_priors, with_search
+from app.readiness import Analyse, Candidate, Conclude, Patience, Silence, Wait, decide
 from app.replacement import carry_on, replaces
 from app.revisions import draft_revision, publish
 from app.settings import Settings
 from app.tables import UNSETTLED, Analysis, Revision, Status, Study
 from app.worker import JobFailed, Stopping, Worker, WorkerDied
 from cad_core.malignancy.lookup import with_similar
+from dicom_io.headers import Header
 from dicom_io.selection import named_elsewhere
 
 log = logging.getLogger(__name__)
@@ -47,7 +50,7 @@ class Reviewer:
                 return None
             inventory = self._inventory(study, session)
             candidates = inventory.candidates(study, session)
-        match decide(candidates, self._silence(study, time.time()), self._settings.patience):
+        match decide(candidates, self._silence(study, time.time()), self._patience(study)):
             case Analyse(candidate):
                 return candidate.fingerprint
             case Wait() as wait:
@@ -107,7 +110,9 @@ class Reviewer:
         with self._database.write() as session:
             if latest := _unchanged(study, session):
                 if revision:
-                    publish(latest, revision, series, self._settings.send_to)
+                    publish(latest, revision, series, self._settings)
+                    if latest.comparison_only:
+                        revision.withheld = "It is held for comparison only; pull it to have results sent."
                 latest.series, latest.due_at = inventory.notes(latest, candidates), None
                 _settle(latest, outcome)
                 return None
@@ -128,21 +133,41 @@ class Reviewer:
             return None
         if outcome.report is None or stack is None:
             return fingerprint, outcome
+        priors, since = self._priors(study, stack.header)
+        if priors.awaited and (left := since + settings.prior_wait_s - time.time()) > 0:
+            return Wait(min(PRIOR_POLL_S, left), "Waiting for an earlier study of this patient.")
         with self._database.read() as session:
-            priors = held_priors(study, stack.header, session, self._files, settings.profile)
             known = self._lookalikes.for_study(study, session) if outcome.report.nodules else []
-        if priors.awaited and time.time() < study.last_received_at + settings.prior_wait_s:
-            return Wait(PRIOR_POLL_S, "Waiting for an earlier study of this patient.")
         earlier = [old for revision in study.revisions if (old := revision.outcome.report)]
         report, withdrawn = carry_on(outcome.report, earlier)
         report = complete(with_similar(report, known), study, fingerprint, stack, priors, settings, self._worker)
         return fingerprint, outcome.model_copy(update={"report": report, "withdrawn": withdrawn})
 
+    def _priors(self, study: Study, header: Header) -> tuple[Priors, float]:
+        """Its earlier studies, and the time from which the wait for more of them is counted."""
+        if study.comparison_only:
+            return Priors(unknown="This scan is held for comparison only, and was not itself compared."), 0
+        pull = None
+        if self._settings.fetches_priors and study.taken_on:
+            # Read first: a search that has ended has left its studies for the next line to find.
+            with self._database.write() as session:
+                pull = want_priors(session, study, time.time())
+        with self._database.read() as session:
+            priors = held_priors(study, header, session, self._files, self._settings.profile)
+        if pull:
+            return with_search(priors, pull), max(study.last_received_at, pull.created_at)
+        if self._settings.fetches_priors and not priors.unknown:
+            priors = replace(priors, unknown="Earlier scans could not be looked for, since the images have no date.")
+        return priors, study.last_received_at
+
     def _draft(self, study: Study, series: Series, fingerprint: str, outcome: Outcome) -> Revision:
+        if study.comparison_only:
+            number, content = len(study.revisions) + 1, outcome.model_dump(mode="json")
+            return Revision(number=number, created_at=time.time(), fingerprint=fingerprint, outcome_json=content)
         try:
-            return draft_revision(study, series, fingerprint, outcome, self._worker, self._files)
+            return draft_revision(study, series, fingerprint, outcome, self._worker, self._files, self._settings)
         except WorkerDied:
-            return draft_revision(study, series, fingerprint, outcome, self._worker, self._files)
+            return draft_revision(study, series, fingerprint, outcome, self._worker, self._files, self._settings)
 
     def _wait(self, study: Study, wait: Wait) -> None:
         with self._database.write() as session:
@@ -159,6 +184,15 @@ class Reviewer:
             inventory = Inventory.of(study, session, self._files, self._settings.profile)
             self._last_inventory = {key: inventory}
         return inventory
+
+    def _patience(self, study: Study) -> Patience:
+        """A report is waiting for a prior, and nothing more follows what the PACS has finished sending."""
+        patience = self._settings.patience
+        if study.fetched:
+            return replace(patience, long_s=patience.short_s, broken_s=patience.short_s)
+        if study.comparison_only and not study.open_series:
+            return replace(patience, long_s=patience.short_s)
+        return patience
 
     def _silence(self, study: Study, now: float) -> Silence:
         """A sender that our own stop cut off was not silent while we were away."""

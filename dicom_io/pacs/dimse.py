@@ -84,6 +84,9 @@ class DimseArchive(Archive):
             try:
                 self.check_running()
                 yield association
+            except RuntimeError:  # The association ended before the request could be sent.
+                self.check_running()
+                raise Unreachable(f"{self.pacs} broke the association off.") from None
             except BaseException:
                 association.abort()  # A release would wait behind the answers that are still coming.
                 raise

@@ -159,6 +159,14 @@ def test_a_doubtful_scan_is_not_fetched_and_makes_no_baseline(connect, orthanc, 
     assert list(held(site)) == [patient.uid(2024)]
 
 
+def test_namesakes_at_both_ends_do_not_hide_the_patients_own_scan(connect, orthanc, patient):
+    site = connect()
+    for year, issuer in {2020: "S", 2021: "N", 2022: "S"}.items():
+        orthanc.add(patient.ct(year, IssuerOfPatientID=issuer))
+    assert report_on(site, patient.ct(2024, IssuerOfPatientID="N")).priors_unknown is None
+    assert site.compared == [patient.uid(2021)]
+
+
 def test_a_move_that_does_not_reach_us_is_no_baseline(connect, orthanc, patient):
     site = connect("move")
     orthanc.moves_to(*free_ports(1))

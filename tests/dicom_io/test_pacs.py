@@ -130,8 +130,8 @@ def test_a_silent_pacs_is_left_at_the_timeout_or_at_a_stop(dimse, timeout_s, err
     archive = dimse(find, answer_timeout_s=timeout_s)
     with ThreadPoolExecutor() as pool:
         search = pool.submit(uids, archive)
-        asked.wait(60)
         if error is Stopped:
+            asked.wait(60)
             archive.stop()
         assert type(search.exception(50)) is error
         over.set()
