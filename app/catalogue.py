@@ -1,5 +1,7 @@
 """Finding the results that DICOMweb serves, by DICOM's rules of matching."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from enum import Enum
@@ -51,7 +53,7 @@ def results_under(session: Session, uids: Mapping[str, str]) -> Sequence[Result]
     return session.scalars(_served().where(*exact).order_by(Result.id)).all()
 
 
-def _served() -> Select[tuple[Result]]:
+def _served() -> Select[Result]:
     """Only the current revision, and nothing of a study whose patient is in doubt."""
     later = aliased(Revision)
     replaced = exists().where(later.study_id == Revision.study_id, later.number > Revision.number)

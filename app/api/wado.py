@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -135,10 +135,11 @@ def _allows(wish: str, media_type: str) -> bool:
     )
 
 
-for _path, _endpoint in (
+_ROUTES: tuple[tuple[str, Callable[..., Response]], ...] = (
     *((path, retrieve) for path in PATHS.values()),
     *((f"{path}/metadata", retrieve_metadata) for path in PATHS.values()),
     (PATHS[Level.INSTANCE] + "/frames/{numbers}", retrieve_frames),
     (PATHS[Level.INSTANCE] + "/bulk/{keyword}", retrieve_bulk_data),
-):
+)
+for _path, _endpoint in _ROUTES:
     router.get(_path, response_class=Response, openapi_extra=describe_uids(_path))(_endpoint)
