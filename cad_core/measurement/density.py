@@ -17,6 +17,14 @@ MARGIN_MM = 3.0
 SMOOTHING_MM = 0.5
 
 
+def mask_on(outline: Outline, grid: Grid) -> Array:
+    """The outline on a grid that encloses it. Even a speck between the grid's voxels keeps one."""
+    box, inside = outline.on(grid)
+    mask = np.zeros(grid.shape, bool)
+    mask[box] = inside
+    return mask
+
+
 def mean_hu(scan: Scan, outline: Outline) -> float:
     """The mean of the unclipped image over the whole outline, its blurred edge included."""
     return float(resample(scan.hu, scan.grid, outline.grid, outside=AIR_HU)[outline.mask].mean())
@@ -43,9 +51,8 @@ class Patch:
         corners = outline.grid.corners_mm
         step = max(FINEST_MM, np.ptp(corners, axis=0).max() / STEPS_ACROSS)
         grid = Grid.enclosing(corners, step, max(MARGIN_MM, 2 * step))
-        share = resample(outline.mask, outline.grid, grid)
         hu = ndimage.gaussian_filter(resample(scan.hu, scan.grid, grid, outside=AIR_HU), SMOOTHING_MM / step)
-        return cls(grid, hu, share >= share.max() / 2, scan.slice_mm)
+        return cls(grid, hu, mask_on(outline, grid), scan.slice_mm)
 
     def trimmed(self) -> "Patch":
         """With only one voxel around the nodule."""

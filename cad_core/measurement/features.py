@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
-from cad_core.measurement.density import CALCIUM_HU, SOLID_HU
+from cad_core.measurement.density import CALCIUM_HU, SOLID_HU, mask_on
 from cad_core.measurement.size import Size
 from cad_core.outline import Outline
-from cad_core.resampling import resample, windowed
+from cad_core.resampling import windowed
 from cad_core.scan import Array, Grid, Scan
 
 Features = dict[str, float]
@@ -20,8 +20,7 @@ def features_of(scan: Scan, outline: Outline, size: Size) -> Features:
     """Densities come from the windowed scan, as in training. An outline of any size gives finite values."""
     step = max(FINEST_MM, size.long_axis_mm / STEPS_ACROSS, np.ptp(outline.grid.corners_mm[:, 2]) / 2 / STEPS_ACROSS)
     grid = Grid.enclosing(outline.grid.corners_mm, step, margin_mm=5 * step)
-    share = resample(outline.mask, outline.grid, grid)
-    mask = share >= share.max() / 2
+    mask = mask_on(outline, grid)
     depth = ndimage.distance_transform_edt(mask) - ndimage.distance_transform_edt(~mask)
     hu = windowed(scan, grid)
     return _shape(size, mask, depth) | _density(hu, depth, size) | _margin(hu, depth, step)
