@@ -33,7 +33,7 @@ STRAGGLERS_S = 600.0
 class Fetcher:
     def __init__(self, settings: Settings, database: Database, files: Files, clock: Clock) -> None:
         self._settings, self._database, self._files, self._clock = settings, database, files, clock
-        self._archive = settings.pacs and open_archive(settings.pacs, settings.ae_title)
+        self._archive = open_archive(settings.pacs, settings.ae_title) if settings.pacs else None
 
     def stop(self) -> None:
         """Break off what is under way, and leave it for the next start."""

@@ -58,8 +58,7 @@ async def _store(request: Request, study_uid: str | None) -> Response:
         "FailedSOPSequence": [item for item in failed if "ReferencedSOPInstanceUID" in item],
         "OtherFailuresSequence": [item for item in failed if "ReferencedSOPInstanceUID" not in item],
     }
-    answer = Dataset()
-    answer.update({"RetrieveURL": None} | {keyword: some for keyword, some in sequences.items() if some})
+    answer = _dataset(RetrieveURL=None, **{keyword: some for keyword, some in sequences.items() if some})
     if stored:
         status = 202 if failed else 200
     else:
@@ -97,15 +96,18 @@ def _failure(file: Path, reason: int) -> Dataset:
         uids = plain(dataset, "SOPClassUID"), plain(dataset, "SOPInstanceUID")
         if all(0 < len(uid) <= 64 and uid.isascii() and uid.isprintable() for uid in uids):
             return _item(*uids, FailureReason=reason)
-    item = Dataset()
-    item.FailureReason = reason
-    return item
+    return _dataset(FailureReason=reason)
 
 
 def _item(sop_class_uid: str, sop_instance_uid: str, **more: int | None) -> Dataset:
-    item = Dataset()
-    item.update({"ReferencedSOPClassUID": sop_class_uid, "ReferencedSOPInstanceUID": sop_instance_uid, **more})
-    return item
+    return _dataset(ReferencedSOPClassUID=sop_class_uid, ReferencedSOPInstanceUID=sop_instance_uid, **more)
+
+
+def _dataset(**attributes: object) -> Dataset:
+    dataset = Dataset()
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
+    return dataset
 
 
 def _filled(parent: Element, dataset: Dataset) -> Element:

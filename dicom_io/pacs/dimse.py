@@ -124,5 +124,6 @@ def _query(level: str, keys: Mapping[str, str | None]) -> Dataset:
     query.QueryRetrieveLevel = level
     if not all(value.isascii() for value in keys.values() if value):
         query.SpecificCharacterSet = "ISO_IR 192"
-    query.update(dict(keys))
+    for keyword, value in keys.items():
+        setattr(query, keyword, value)
     return query
