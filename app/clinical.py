@@ -50,6 +50,13 @@ def amended(clinical: Clinical, given: Mapping[str, Any]) -> Clinical:
     return Clinical.model_validate({**dict(clinical), **given})
 
 
+def merged(said: Mapping[str, Any], given: Clinical) -> dict[str, Any]:
+    """What people have said, as JSON, after a further statement. Signs are replaced nodule by nodule."""
+    facts = {**said, **given.model_dump(mode="json", exclude_unset=True)}
+    signs = {**said.get("signs", {}), **facts.get("signs", {})}
+    return facts | {"signs": {number: some for number, some in signs.items() if some}}
+
+
 def refuse_strays(clinical: Clinical, report: Report | None) -> None:
     if strays := clinical.signs.keys() - {nodule.number for nodule in (report.nodules if report else ())}:
         raise InputError(f"A sign is given for nodule {min(strays)}, but there is no such nodule.")

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Request
 
 from app.api.schemas import Problem
 from app.api.studies import NOT_ANALYSED, TheReport, TheStudy
-from app.clinical import refuse_strays
+from app.clinical import merged, refuse_strays
 from app.completion import advised_anew
 from app.tables import UNSETTLED, Status, Study
 from cad_core.clinical import Clinical
@@ -26,6 +26,7 @@ def get_advice(report: TheReport) -> Advice:
 def amend_clinical(given: Clinical, found: TheStudy, request: Request) -> Advice | None:
     """Set the fields that are given, and answer with the new advice; null if the study is not yet analysed.
 
+    Signs replace only those of the nodules that are named; an empty list withdraws a nodule's.
     If anything has changed, the study is `queued` until a revision with that advice has been made.
     """
     with request.app.state.database.write() as session:
@@ -37,7 +38,7 @@ def amend_clinical(given: Clinical, found: TheStudy, request: Request) -> Advice
             refuse_strays(given, report)
         except InputError as error:
             raise HTTPException(422, str(error)) from error
-        study.clinical = study.clinical | given.model_dump(mode="json", exclude_unset=True)
+        study.clinical = merged(study.clinical, given)
         advised = report and advised_anew(report, study)
         if advised or study.status in UNSETTLED:
             study.changes += 1

@@ -23,10 +23,10 @@ class Sighting(BaseModel):
 @router.get("/nodules/{tracking_uid}")
 def nodule_history(tracking_uid: str, session: Reading) -> list[Sighting]:
     """Each study that reports this nodule, the oldest first. A similar nodule's `source` is such a UID."""
-    query = select(Study).join(Finding).where(Finding.tracking_uid == tracking_uid).order_by(Study.taken_on, Study.id)
+    query = select(Study).join(Finding).where(Finding.tracking_uid == tracking_uid, ~Study.disputed)
     sightings = [
         Sighting(study_uid=study.uid, study_date=study.taken_on, nodule=NoduleView.of(nodule))
-        for study in session.scalars(query)
+        for study in session.scalars(query.order_by(Study.taken_on, Study.id))
         if study.current and (report := study.current.outcome.report)
         for nodule in report.nodules
         if nodule.tracking_uid == tracking_uid

@@ -56,7 +56,7 @@ def estimate(case: Case, exam: Exam) -> Estimate:
         "long_axis_mm": nodule.long_axis_mm,
         "attenuation": nodule.attenuation,
         "lobe": nodule.estimated_lobe,
-        "nodule_count": None if exam.capped else len(exam.cases),
+        "nodule_count": None if exam.capped else sum(not other.benign_pattern for other in exam.cases),
         "spiculated": nodule.spiculated,
     }
     missing = tuple(name.replace("_", " ") for name, value in inputs.items() if value is None)

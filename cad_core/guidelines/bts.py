@@ -2,19 +2,17 @@
 
 from enum import Enum
 
+from cad_core.clinical import Sign
 from cad_core.followup.growth import doubling_days
 from cad_core.guidelines import brock
-from cad_core.guidelines.exam import MASS_ACTION, THREE_MONTHS, Case, Exam, named
+from cad_core.guidelines.exam import FOLLOWED_FROM_MM, GROWTH_IN_VOLUME, MASS_ACTION, THREE_MONTHS, Case, Exam, named
 from cad_core.report.advice import Guideline, Recommendation
 from cad_core.report.measurements import Attenuation, Measurements
 
-RELIABLE_VOLUME_MM = 2.5
-"""With thicker slices, the long axis stands in for the volume."""
 TWELVE_MONTHS, TWO_YEARS = 300, 660
 """The fewest days after which a scan counts as the one at that time."""
 NEW_WITHIN_DAYS = 730
 HIGH_RISK = 0.1
-GROWTH = 1.25
 
 
 class Action(Enum):
@@ -57,8 +55,8 @@ def recommend(exam: Exam) -> Recommendation:
     words, notes = f"{first.words} ({named(leading).capitalize()})" if leading else first.words, exam.notes
     if exam.doubt and first in REASSURING:
         words, notes = f"Cannot be determined, since {exam.doubt}.", notes[1:]
-    if exam.cases and exam.slice_mm > RELIABLE_VOLUME_MM:
-        notes.append("The slices are too thick for a reliable volume, so the long axis was used.")
+    if exam.cases and exam.thick:
+        notes.append("The long axis was used in place of the volume.")
     risks = [brock.estimate(case, exam) for case in exam.cases]
     if any(risk.chance is not None for risk in risks):
         notes.append("The Brock risk was fitted on first screening scans, and uses our estimates of lobe and edge.")
@@ -76,18 +74,36 @@ def action(case: Case, exam: Exam) -> Action:
         return Action.MASS
     chance = brock.estimate(case, exam).chance
     high_risk = None if chance is None else chance >= HIGH_RISK
-    if not case.solid:
-        return _subsolid(case, high_risk)
-    by_volume, first = exam.slice_mm <= RELIABLE_VOLUME_MM, case.first_seen
-    at_first = first_ct(case.nodule, by_volume=by_volume, high_risk=high_risk)
-    if at_first is Action.DISCHARGE and not any(sighting.grown_since for sighting in case.earlier):
-        new = any(sighting.size is None and sighting.days_ago <= NEW_WITHIN_DAYS for sighting in case.earlier)
-        return Action.FOLLOW_NEW if new else at_first
-    if first is None or first.size is None or (first.days_ago < THREE_MONTHS and not first.grown_since):
+    if case.grown and any(size.attenuation is not Attenuation.SOLID for size in (case.nodule, *case.sizes_before)):
+        return Action.RESECT
+    return _solid(case, high_risk, by_volume=not exam.thick) if case.solid else _subsolid(case, high_risk)
+
+
+def _solid(case: Case, high_risk: bool | None, *, by_volume: bool) -> Action:
+    at_first, *then = (
+        first_ct(size, by_volume=by_volume, high_risk=high_risk) for size in (case.nodule, *case.sizes_before)
+    )
+    if at_first is Action.DISCHARGE:
+        if not case.grown and all(earlier is Action.DISCHARGE for earlier in then):
+            new = any(sighting.size is None and sighting.days_ago <= NEW_WITHIN_DAYS for sighting in case.earlier)
+            return Action.FOLLOW_NEW if new else Action.DISCHARGE
+        at_first = Action.CT_3
+    first = case.first_seen
+    if first is None or (first.days_ago < THREE_MONTHS and not case.grown):
         return at_first
     # A nodule that lay still for years and has now begun to grow would look slow against the first CT alone.
-    spans = [first, *(sighting for sighting in case.earlier if sighting.grown_since)]
-    later = (follow_up(s.size, case.nodule, s.days_ago, by_volume=by_volume) for s in spans if s.size)
+    larger = first.grown_since or first.larger_since
+    spans = [
+        one
+        for one in case.earlier
+        if one == first or one.grown_since or (larger and one.larger_since and one.days_ago >= THREE_MONTHS)
+    ]
+    later = (
+        follow_up(one.size, case.nodule, one.days_ago, by_volume=measure)
+        for one in spans
+        if one.size
+        for measure in {by_volume, by_volume or one.grown_since}
+    )
     return min(later, key=list(Action).index)
 
 
@@ -102,7 +118,7 @@ def first_ct(size: Measurements, *, by_volume: bool, high_risk: bool | None) -> 
 
 def follow_up(before: Measurements, now: Measurements, days: int, *, by_volume: bool) -> Action:
     old, new = (size.volume_mm3 if by_volume else size.long_axis_mm**3 for size in (before, now))
-    doubling = doubling_days(old, new, days) if new >= GROWTH * old else None
+    doubling = doubling_days(old, new, days) if new >= GROWTH_IN_VOLUME * old else None
     if doubling is not None and doubling <= 400:
         return Action.WORK_UP
     if days < TWELVE_MONTHS:
@@ -114,14 +130,12 @@ def follow_up(before: Measurements, now: Measurements, days: int, *, by_volume: 
 
 def _subsolid(case: Case, high_risk: bool | None) -> Action:
     first = case.first_seen
-    if any(sighting.grown_since for sighting in case.earlier):
-        return Action.RESECT
-    if case.nodule.long_axis_mm < 5:
+    if all(size.long_axis_mm < FOLLOWED_FROM_MM for size in (case.nodule, *case.sizes_before)):
         return Action.DISCHARGE
     if first is None or first.size is None or first.days_ago < THREE_MONTHS:
         return Action.CT_3
     if case.nodule.solid_mean_axis_mm and first.size.attenuation is Attenuation.NON_SOLID:
         return Action.RESECT
-    if case.nodule.spiculated or high_risk:
+    if case.nodule.spiculated or Sign.SUSPICIOUS in case.signs or high_risk:
         return Action.SURVEILLANCE_OR_MORE
     return Action.SUBSOLID_UNKNOWN if high_risk is None else Action.CT_YEARS

@@ -6,12 +6,17 @@ from typing import Self
 
 from cad_core.clinical import Clinical, Sign
 from cad_core.report import MASS_MM, Nodule, Report
-from cad_core.report.change import Trend
+from cad_core.report.change import Change, Trend
 from cad_core.report.measurements import Attenuation, Calcification, Measurements
 
 LYMPH_NODE_MM = 10
 THREE_MONTHS = 60
 """The fewest days after which a scan counts as the one at 3 months."""
+FOLLOWED_FROM_MM = 5
+"""No guideline follows a nodule with a shorter long axis, unless it is new or growing."""
+THICK_MM = 2.5
+GROWTH_TENTHS, GROWTH_IN_VOLUME = 20, 1.25
+BENIGN_CALCIUM = (Calcification.CENTRAL, Calcification.COMPLETE)
 MASS_ACTION = "A mass over 30 mm is beyond the schedules for nodules: work it up without waiting."
 
 
@@ -24,6 +29,8 @@ class Sighting:
     """None if it was not there."""
     grown_since: bool = False
     """By more than the uncertainty of the measurement."""
+    larger_since: bool = False
+    """By 25% or more in volume, but within that uncertainty."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,44 @@ class Case:
 
     @property
     def earlier(self) -> list[Sighting]:
-        """The priors that show the nodule, or show that it was not there; the oldest first."""
-        return [
-            Sighting(change.days, change.before, change.trend is Trend.GROWN)
+        """The priors that show the nodule, or show that it was not there; the oldest first.
+
+        What lay there before a scan in which it was absent was another nodule.
+        """
+        sightings = [
+            Sighting(change.days, change.before, change.trend is Trend.GROWN, self._larger_since(change))
             for change in sorted(self.nodule.changes, key=lambda change: -change.days)
             if change.before or change.trend is Trend.NEW
         ]
+        return sightings[max((index for index, one in enumerate(sightings) if one.size is None), default=0) :]
+
+    def _larger_since(self, change: Change) -> bool:
+        if change.trend is not Trend.INDETERMINATE or change.before is None:
+            return False
+        return self.nodule.volume_mm3 >= GROWTH_IN_VOLUME * change.before.volume_mm3
+
+    @property
+    def sizes_before(self) -> list[Measurements]:
+        return [sighting.size for sighting in self.earlier if sighting.size]
+
+    @property
+    def grown_in_volume(self) -> bool:
+        """Or in its solid part; either by more than the uncertainty."""
+        return any(sighting.grown_since for sighting in self.earlier)
+
+    @property
+    def grown_2_mm(self) -> bool:
+        """In all, or in its solid part."""
+        now = self.nodule
+        return any(
+            max(tenths(now.mean_axis_mm) - tenths(then.mean_axis_mm), tenths(solid_mm(now)) - tenths(solid_mm(then)))
+            >= GROWTH_TENTHS
+            for then in self.sizes_before
+        )
+
+    @property
+    def grown(self) -> bool:
+        return self.grown_in_volume or self.grown_2_mm
 
     @property
     def first_seen(self) -> Sighting | None:
@@ -54,42 +93,49 @@ class Case:
 
     @property
     def benign_pattern(self) -> bool:
-        calcified = self.nodule.calcification in (Calcification.CENTRAL, Calcification.COMPLETE)
-        return Sign.BENIGN_PATTERN in self.signs or (calcified and not self.mass and Sign.SUSPICIOUS not in self.signs)
+        """A cancer can engulf a granuloma, so the calcium that we measure counts only if nothing speaks against it."""
+        calcium = self.nodule.calcification
+        spiculated = self.nodule.spiculated and calcium is Calcification.CENTRAL
+        worrying = self.mass or not self.solid or self.grown or spiculated or Sign.SUSPICIOUS in self.signs
+        return Sign.BENIGN_PATTERN in self.signs or (calcium in BENIGN_CALCIUM and not worrying)
 
     @property
     def lymph_node(self) -> bool:
-        return Sign.LYMPH_NODE in self.signs and self.solid and self.nodule.mean_axis_mm < LYMPH_NODE_MM
+        called = Sign.LYMPH_NODE in self.signs and Sign.SUSPICIOUS not in self.signs
+        return called and self.solid and self.nodule.mean_axis_mm < LYMPH_NODE_MM
 
     @property
     def harmless(self) -> bool:
         """Whether it needs no follow-up, whatever its size."""
-        quiet_node = self.lymph_node and not any(sighting.grown_since for sighting in self.earlier)
-        return self.benign_pattern or quiet_node or Sign.PROVEN_BENIGN in self.signs
+        return self.benign_pattern or (self.lymph_node and not self.grown) or Sign.PROVEN_BENIGN in self.signs
 
 
 @dataclass(frozen=True)
 class Exam:
     cases: tuple[Case, ...]
     clinical: Clinical
-    slice_mm: float
+    thick: bool
     capped: bool
     lungs_cut: bool
     compared: bool
     prior_unused: bool
-    """There is, or may be, an earlier scan, but none could be compared."""
+    """There is, or may be, an earlier scan that could not be compared."""
+    unlisted: tuple[Measurements, ...]
+    """Earlier nodules, as they were then, that are neither listed nor shown to be gone."""
 
     @classmethod
     def of(cls, report: Report, clinical: Clinical) -> Self:
-        compared = any(comparison.not_compared is None for comparison in report.comparisons)
+        refusals = [comparison.not_compared for comparison in report.comparisons]
+        unsure = [one.before for prior in report.comparisons for one in prior.gone if one.trend is not Trend.GONE]
         return cls(
             cases=tuple(Case(nodule, clinical.signs.get(nodule.number, ())) for nodule in report.nodules),
             clinical=clinical,
-            slice_mm=report.slice_mm,
+            thick=round(report.slice_mm, 2) > THICK_MM,
             capped=report.capped,
             lungs_cut=not report.coverage.complete or report.coverage.sides_cut,
-            compared=compared,
-            prior_unused=not compared and bool(report.comparisons or report.priors_unknown),
+            compared=None in refusals,
+            prior_unused=any((*refusals, report.priors_unknown)),
+            unlisted=tuple(size for size in unsure if size.calcification is not Calcification.COMPLETE),
         )
 
     @property
@@ -99,8 +145,10 @@ class Exam:
             return "part of the lungs was not scanned"
         if self.capped:
             return "more nodules were marked than are reported"
-        if self.prior_unused and not all(case.harmless for case in self.cases):
+        if self.prior_unused and not self.compared and not all(case.harmless for case in self.cases):
             return "the nodules could not be compared with an earlier scan"
+        if (mm := max((size.long_axis_mm for size in self.unlisted), default=0)) >= FOLLOWED_FROM_MM:
+            return f"an earlier nodule of {mm:.1f} mm is neither listed nor shown to be gone"
         return None
 
     @property
@@ -109,10 +157,20 @@ class Exam:
         notes = [f"It may be too mild, since {self.doubt}."] if self.doubt else []
         if self.cases and not self.compared and not self.prior_unused:
             notes.append("No earlier scan was at hand, so the nodules are judged as on a first scan.")
+        if self.cases and self.compared and self.prior_unused:
+            notes.append("Another earlier scan could not be compared, and might change this.")
+        if any(size.long_axis_mm < FOLLOWED_FROM_MM for size in self.unlisted):
+            notes.append(f"An earlier nodule under {FOLLOWED_FROM_MM} mm is not listed and may still be there.")
+        if self.cases and self.thick:
+            notes.append(f"Slices over {THICK_MM} mm are too thick for a reliable size, type or calcification.")
+        if larger := [case for case in self.cases if any(one.larger_since for one in case.earlier) and not case.grown]:
+            notes.append(f"Up by 25% or more in volume, which may be growth or measuring error: {named(larger)}.")
         if unseen := [case for case in self.cases if self.compared and not case.earlier]:
             notes.append(f"Judged as on a first scan, since no earlier one settles it: {named(unseen)}.")
         if calcified := [c for c in self.cases if c.benign_pattern and Sign.BENIGN_PATTERN not in c.signs]:
             notes.append(f"Taken as benign for the pattern of calcification: {named(calcified)}.")
+        if despite := [c for c in self.cases if c.nodule.calcification in BENIGN_CALCIUM and not c.harmless]:
+            notes.append(f"Calcified, but not taken as benign, for its size, type, edge or growth: {named(despite)}.")
         return notes
 
 

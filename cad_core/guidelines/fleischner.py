@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cad_core.guidelines.exam import MASS_ACTION, Case, Exam, named, solid_mm, tenths
+from cad_core.guidelines.exam import MASS_ACTION, THREE_MONTHS, Case, Exam, named, tenths
 from cad_core.report.advice import Guideline, Recommendation
-from cad_core.report.measurements import Attenuation, Measurements
+from cad_core.report.measurements import Measurements
 
 MIN_AGE_YEARS = 35
-GROWTH_TENTHS = 20
 
 
 class Cell(NamedTuple):
@@ -27,6 +26,10 @@ GROUND_GLASS = Cell(6, "CT at 6-12 months; if it persists, every 2 years until y
 PART_SOLID = Cell(3, "CT at 3-6 months; if unchanged with a solid part under 6 mm, yearly for 5 years")
 SUBSOLID_SMALL = Cell(3, "CT at 3-6 months; if stable, consider CT at 2 and 4 years")
 SUBSOLID = Cell(3, "CT at 3-6 months, then as the most suspicious nodule requires")
+
+GROWN = "Grown, so beyond the schedules"
+LARGE_SOLID_PART = "A solid part over 8 mm is beyond the schedules"
+LASTING_SOLID_PART = "A solid part of 6 mm or more has lasted, which is highly suspicious"
 
 COLUMNS = ("under 6 mm", "6 to 8 mm", "over 8 mm")
 LOW_RISK = {
@@ -61,12 +64,13 @@ def recommend(exam: Exam) -> Recommendation:
         return Recommendation(guideline=guideline, action=f"Does not apply to {who}.")
 
     cases = [case for case in exam.cases if not case.harmless]
-    scheduled = [case for case in cases if not case.mass and not _grown(case)]
+    scheduled = [case for case in cases if not case.mass and not _beyond_schedules(case)]
     groups = ([case for case in scheduled if case.solid is solid] for solid in (True, False))
     rows = sorted(_row(group, exam) for group in groups if group)
     actions = [MASS_ACTION] * any(case.mass for case in cases)
-    if grown := [case for case in cases if _grown(case) and not case.mass]:
-        actions.append(f"Grown, so beyond the schedules; consider PET/CT, biopsy or resection: {named(grown)}.")
+    for why in (GROWN, LARGE_SOLID_PART, LASTING_SOLID_PART):
+        if some := [case for case in cases if not case.mass and _beyond_schedules(case) == why]:
+            actions.append(f"{why}; consider PET/CT, biopsy or resection: {named(some)}.")
     actions += [words for _, words, _ in rows]
     missing = ["low or high risk"] * any(both for *_, both in rows)
     missing += ["immunosuppression"] * (bool(cases) and clinical.immunosuppressed is None)
@@ -97,25 +101,32 @@ def _row(group: Sequence[Case], exam: Exam) -> tuple[float, str, bool]:
     return min(cells).first_ct_months, f"{row}, {size}: {advice}.", len(cells) > 1
 
 
-def _grown(case: Case) -> bool:
-    """By 2 mm or more, in all or in its solid part."""
-    now = case.nodule
-    earlier = [sighting.size for sighting in case.earlier if sighting.size]
-    rises = [tenths(now.mean_axis_mm) - tenths(then.mean_axis_mm) for then in earlier]
-    if now.attenuation is Attenuation.PART_SOLID:
-        rises += [tenths(solid_mm(now)) - tenths(solid_mm(then)) for then in earlier]
-    return max(rises, default=0) >= GROWTH_TENTHS
+def _beyond_schedules(case: Case) -> str | None:
+    if case.grown_2_mm:
+        return GROWN
+    solid_part = case.nodule.solid_mean_axis_mm or 0
+    if solid_part > 8:
+        return LARGE_SOLID_PART
+    lasted = any(one.size and one.days_ago >= THREE_MONTHS for one in case.earlier)
+    return LASTING_SOLID_PART if solid_part >= 6 and lasted else None
 
 
 def _notes(cases: Sequence[Case]) -> list[str]:
-    solid_parts = [(case, case.nodule.solid_mean_axis_mm or 0) for case in cases]
+    solid = [case for case in cases if case.solid]
     notes = {
-        "A solid part over 8 mm calls for PET/CT, biopsy or resection": [c for c, mm in solid_parts if mm > 8],
-        "A solid part of 6 mm or more is highly suspicious if it lasts": [c for c, mm in solid_parts if 6 <= mm <= 8],
-        "In a higher column by volume than by diameter": [
-            case for case in cases if case.solid and column_by_volume(case.nodule) > column(case.nodule)
+        "A solid part of 6 mm or more is highly suspicious if it lasts": [
+            case for case in cases if (case.nodule.solid_mean_axis_mm or 0) >= 6
         ],
-        "Grown in volume, though by less than 2 mm": [c for c in cases if any(s.grown_since for s in c.earlier)],
+        f"The most suspicious nodule guides management; over 8 mm and alone, the advice would be to {LARGE.words}": [
+            case for case in solid if len(solid) > 1 and column(case.nodule) == 2
+        ],
+        "New since an earlier scan, which the schedules do not allow for": [
+            case for case in cases if case.earlier and not case.first_seen
+        ],
+        "In a higher column by volume than by diameter": [
+            case for case in solid if column_by_volume(case.nodule) > column(case.nodule)
+        ],
+        "Grown in volume, though by less than 2 mm": [case for case in cases if case.grown_in_volume],
         "Seen before, so the months count from the first CT": [case for case in cases if case.first_seen],
     }
     return [f"{note}: {named(some)}." for note, some in notes.items() if some]

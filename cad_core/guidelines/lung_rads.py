@@ -50,7 +50,7 @@ REASSURING = (C1, C2)
 def recommend(exam: Exam) -> Recommendation:
     """The highest category of any nodule. In doubt, 1 and 2 give way to 0."""
     clinical = exam.clinical
-    worst = max([C1, *map(category, exam.cases), clinical.other_category or C1])
+    worst = max([C2 if exam.unlisted else C1, *map(category, exam.cases), clinical.other_category or C1])
     action, notes = ACTIONS[worst], [*exam.notes, *_for_the_reader(exam.cases)]
     if any(category(case) >= C4A and solid_mm(case.nodule) >= PET_MM for case in exam.cases):
         action += "; PET/CT is an option"
@@ -76,7 +76,7 @@ def category(case: Case) -> LungRads:
     sightings = [*case.earlier, Sighting(0, case.nodule)]
     if Sign.PROVEN_BENIGN in case.signs or (case.lymph_node and not _growing(case.nodule, 0, case.earlier)):
         return C2
-    found = _over_time(sightings, may_step_down=not any(sighting.grown_since for sighting in case.earlier))
+    found = _over_time(sightings, may_step_down=not case.grown_in_volume)
     return C4X if found >= C3 and Sign.SUSPICIOUS in case.signs else found
 
 
@@ -92,7 +92,9 @@ def _over_time(sightings: Sequence[Sighting], *, may_step_down: bool) -> LungRad
         elif last is None:
             found = _first(NEW, C3, now.size)
         elif _growing(now.size, now.days_ago, sightings[:index]):
-            found, since = _cell(GROWING, now.size), now.days_ago
+            turned_solid = now.size.attenuation is SOLID and last.attenuation is not SOLID
+            row = GROWING[PART_SOLID if turned_solid else now.size.attenuation]
+            found, since = max(_cell(row, now.size), held), now.days_ago
         elif (by_size := _first(BASELINE, C2, now.size)) > _first(BASELINE, C2, last):
             found = max(by_size, held)
         elif may_step_down and held in STEP_DOWN and since - now.days_ago >= STEP_DOWN[held][0]:
@@ -104,16 +106,15 @@ def _over_time(sightings: Sequence[Sighting], *, may_step_down: bool) -> LungRad
 
 def _first(table: dict[Attenuation, Row], small_part_solid: LungRads, size: Measurements) -> LungRads:
     small = size.attenuation is PART_SOLID and size.mean_axis_mm < SMALL_PART_SOLID_MM
-    return small_part_solid if small else _cell(table, size)
+    return small_part_solid if small else _cell(table[size.attenuation], size)
 
 
-def _cell(table: dict[Attenuation, Row], size: Measurements) -> LungRads:
-    row = table[size.attenuation]
+def _cell(row: Row, size: Measurements) -> LungRads:
     return row[max(start for start in row if start <= _tested_mm(size, size))]
 
 
 def _tested_mm(size: Measurements, now: Measurements) -> float:
-    return solid_mm(size) if now.attenuation is PART_SOLID else size.mean_axis_mm
+    return size.mean_axis_mm if now.attenuation is NON_SOLID else solid_mm(size)
 
 
 def _growing(now: Measurements, days_ago: int, earlier: Sequence[Sighting]) -> bool:
@@ -138,9 +139,7 @@ def _for_the_reader(cases: Sequence[Case]) -> list[str]:
         ],
         "Looks spiculated, which may justify 4X": [case for case in raised if case.nodule.spiculated],
         "Grows too slowly for the growth rule, which may justify 4B unless non-solid": [
-            case
-            for case in open_cases
-            if any(sighting.grown_since for sighting in case.earlier) and not _growing(case.nodule, 0, case.earlier)
+            case for case in open_cases if case.grown and not _growing(case.nodule, 0, case.earlier)
         ],
     }
     notes = [f"{question}: {named(some)}." for question, some in questions.items() if some]

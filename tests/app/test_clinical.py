@@ -1,7 +1,8 @@
 import pytest
 from pydicom import Dataset
 
-from app.clinical import ContextRules, stated_in
+from app.clinical import ContextRules, merged, stated_in
+from cad_core.clinical import Clinical
 from dicom_io.headers import read_header
 from tests.dicom_io.series import images
 
@@ -36,3 +37,10 @@ def test_the_sites_rules_give_the_context(tmp_path, attributes, expected):
 def test_age_and_sex_come_from_the_header(tmp_path, age, sex, expected):
     clinical = stated_in(header(tmp_path, PatientAge=age, PatientSex=sex), RULES)
     assert (clinical.age_years, clinical.sex) == expected
+
+
+def test_a_sign_for_one_nodule_keeps_those_of_the_others():
+    said = merged({}, Clinical(context="screening", signs={1: ["suspicious"]}))
+    said = merged(said, Clinical(signs={2: ["lymph-node"]}))
+    assert said == {"context": "screening", "signs": {"1": ["suspicious"], "2": ["lymph-node"]}}
+    assert merged(said, Clinical(signs={1: []}))["signs"] == {"2": ["lymph-node"]}

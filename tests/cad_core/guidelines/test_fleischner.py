@@ -75,5 +75,12 @@ def test_growth_of_2_mm_and_masses_leave_the_schedules():
 
 def test_a_large_solid_part_is_named_and_a_calcified_nodule_is_not_counted():
     assert "highly suspicious" in advice(size(14, 6)).notes[-1]
-    assert "PET/CT, biopsy or resection" in advice(size(14, 8.1)).notes[-1]
+    for one in (size(14, 8.1), nodule(size(14, 6), was(90, size(14, 6)))):
+        assert advice(one).action.endswith("consider PET/CT, biopsy or resection: nodule 1.")
+    assert advice(nodule(size(14, 6), was(30, size(14, 6)))).action.startswith("One part-solid")
     assert advice(size(7), size(12, calcification="complete")).action.startswith("One solid nodule, 6 to 8 mm")
+
+
+def test_what_the_table_hides_is_noted():
+    assert advice(size(3), size(25)).notes[-1].endswith("PET/CT or tissue sampling: nodule 2.")
+    assert advice(nodule(size(5), was(365, None))).notes[-1].startswith("New since")
