@@ -99,7 +99,7 @@ def _show(report: Report) -> None:
         stdout.print(nodule_table(report.nodules))
         say("\nThe rating was learnt from radiologists' opinion; it is not a chance of cancer.")
     else:
-        say("No nodules found.")
+        say(sentences.findings(report))
     for nodule in report.nodules:
         if said := [*sentences.changes(nodule), *sentences.guidance(nodule)]:
             say(" ".join([f"{nodule.name}:", *said]))
