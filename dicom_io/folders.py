@@ -18,8 +18,8 @@ MAX_UNZIPPED_BYTES = 8 * 2**30
 
 
 @contextmanager
-def files_in(path: Path) -> Iterator[list[Path]]:
-    """The files under a folder at any depth, those of a zip while the block lasts, or a single file."""
+def files_in(path: Path, scratch: Path | None = None) -> Iterator[list[Path]]:
+    """The files under a folder at any depth, a single file, or those of a zip, in `scratch` while the block lasts."""
     if path.is_dir():
         files = sorted(islice((file for file in path.rglob("*") if file.is_file()), MAX_FILES + 1))
         _check_count(len(files), path)
@@ -27,7 +27,7 @@ def files_in(path: Path) -> Iterator[list[Path]]:
     elif not path.is_file():
         raise InputError(f"{path} does not exist.")
     elif path.suffix.lower() == ".zip" or zipfile.is_zipfile(path):
-        with TemporaryDirectory(prefix="nodulant-") as folder:
+        with TemporaryDirectory(prefix="nodulant-", dir=scratch) as folder:
             yield _unzip(path, Path(folder))
     else:
         yield [path]
