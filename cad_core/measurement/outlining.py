@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from cad_core.measurement.density import SOLID_HU
 from cad_core.measurement.network import VIEW_VOXELS, OutlineNetwork, as_batch, view_spacing
+from cad_core.measurement.size import size_of
 from cad_core.outline import Outline
 from cad_core.resampling import resample, windowed
 from cad_core.scan import Array, Grid, Scan
@@ -18,6 +19,8 @@ FIRST_EXTENTS_MM = (19.0, 30.0, 48.0, 75.0)
 MIN_LUNG_SHARE = 0.35
 MAX_EXTENT_MM = 100.0
 MAX_LOOKS = 6
+RUNAWAY, SMALLEST_ROUGH_MM = 2.4, 10.0
+"""An outline this many times its rough size, and centred away from its point, is of something else."""
 REACH_MM = 3.0
 """Where the network sees no nodule, the outline is its likeliest spot within this distance of the point."""
 MIRRORS = ((), (2, 3), (1, 2), (1, 3))
@@ -47,7 +50,21 @@ def outlines_at(network: OutlineNetwork, scan: Scan, seeds: Sequence[Seed]) -> l
         views = [_view(point, max(_first_extent(scan, point), diameter)) for point, diameter in batch]
         views = _fitted(network, scan, views, points)
         outlines += map(_outline, _logits(network, scan, views, MIRRORS) - EDGE_LOGIT, views, points)
-    return outlines
+    return [_held(network, scan, outline, *seed) for outline, seed in zip(outlines, seeds, strict=True)]
+
+
+def _held(
+    network: OutlineNetwork, scan: Scan, outline: Outline, point_mm: ArrayLike, diameter_mm: float | None
+) -> Outline:
+    """Beside the heart or the diaphragm, the widening view can settle on the organ. The rough size then bounds it."""
+    if not diameter_mm:
+        return outline
+    point, size, rough = np.asarray(point_mm, float), size_of(outline), max(diameter_mm, SMALLEST_ROUGH_MM)
+    if size.diameter_mm < RUNAWAY * rough or np.linalg.norm(point - size.center_mm) < rough:
+        return outline
+    view = _view(point, diameter_mm)
+    (logits,) = _logits(network, scan, [view], MIRRORS) - EDGE_LOGIT
+    return _outline(np.minimum(logits, 0.7 * diameter_mm - _distances(view, point)), view, point)
 
 
 def _outline(logits: Array, view: Grid, point: Array) -> Outline:
@@ -101,7 +118,7 @@ def _piece(logits: Array, grid: Grid, point: Array) -> Array:
     """The connected piece of positive voxels that has the most of itself near the point."""
     inside = logits > 0
     if not inside.any():
-        distances = np.linalg.norm(grid.to_mm(np.moveaxis(np.indices(grid.shape), 0, -1)) - point, axis=-1)
+        distances = _distances(grid, point)
         within = distances <= distances.min() + REACH_MM
         inside = within & (logits >= logits[within].max() - 1)
     pieces, count = ndimage.label(inside)
@@ -109,3 +126,7 @@ def _piece(logits: Array, grid: Grid, point: Array) -> Array:
         return np.asarray(inside)
     distances = np.linalg.norm(grid.to_mm(np.argwhere(inside)) - point, axis=1)
     return np.asarray(pieces == np.bincount(pieces[inside], (1 + distances / REACH_MM) ** -4).argmax())
+
+
+def _distances(grid: Grid, point: Array) -> Array:
+    return np.linalg.norm(grid.to_mm(np.moveaxis(np.indices(grid.shape), 0, -1)) - point, axis=-1)

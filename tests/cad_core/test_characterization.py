@@ -7,6 +7,7 @@ from cad_core.anatomy.lungs import find_lungs
 from cad_core.characterization import characterize
 from cad_core.labels import read_labels
 from cad_core.measurement.size import sphere_diameter
+from cad_core.phantom.nodules import PhantomNodule, add_nodule
 from cad_core.report import Mark
 from cad_core.report.measurements import Attenuation
 from cad_core.report.place import Side
@@ -131,3 +132,10 @@ def test_real_nodules_agree_with_their_four_readers(sample_folder, shared_data):
         assert sphere_diameter(lesion.volume_mm3) == pytest.approx(label.diameter_mm, rel=0.15)
         assert lesion.center_mm == pytest.approx(label.center_mm, abs=2.5)
     assert lesions[0].malignancy_score > lesions[1].malignancy_score
+
+
+def test_a_nodule_on_the_heart_is_not_outlined_as_the_heart(sample_folder):
+    scan, place = read_folder(sample_folder).scan, (47, -30, -283)
+    add_nodule(scan.hu, scan.grid, PhantomNodule(place, 14), np.random.default_rng(0))
+    (lesion,) = characterize(scan, [Mark(center_mm=place, score=1, diameter_mm=14)], None)
+    assert 7 < lesion.long_axis_mm < 21
