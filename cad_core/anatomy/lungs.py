@@ -11,6 +11,7 @@ from cad_core.anatomy.airways import find_airways
 from cad_core.anatomy.body import air_threshold, find_body, inner_air, midline, surroundings
 from cad_core.anatomy.closing import closed_sides
 from cad_core.anatomy.coarse import VOXEL_MM, coarse_copy
+from cad_core.anatomy.haze import haze
 from cad_core.anatomy.morphology import IN_PLANE, bounds, grown, surface
 from cad_core.anatomy.parenchyma import lung_air
 from cad_core.anatomy.sides import LEFT, RIGHT, split_sides
@@ -85,7 +86,7 @@ def find_lungs(scan: Scan) -> Lungs:
     outside = surroundings(hu)
 
     middle = midline(hu, body)
-    air = inner_air(hu, hu < threshold, body, outside)
+    air = inner_air(hu, (hu < threshold) | haze(hu, threshold), body, outside)
     air = lung_air(hu, air & ~find_airways(hu, air, middle))
     if not air.any():
         raise NotAChest(_NO_LUNG)

@@ -142,6 +142,15 @@ def test_one_lung_is_a_complete_chest(chest, lungs, xyz, sign, gone, kept):
     assert found.coverage.complete
 
 
+@pytest.mark.parametrize("below_z", [0, 999], ids=["lower lobes", "both lungs"])
+def test_lung_that_has_lost_most_of_its_air_is_still_inside(chest, xyz, below_z):
+    dense = (resample(torso().lungs, torso().grid, chest.grid) < 0) & (xyz[2] < below_z)
+    found = find_lungs(painted(chest, dense, chest.hu * 0.35))
+    assert (found.outside_mm(positions(chest.grid)[dense][::20]) == 0).mean() > 0.97
+    assert found.outside_mm([HEART, LIVER, STOMACH_GAS]).min() > 10
+    assert found.coverage.complete
+
+
 def test_a_trachea_that_opens_to_the_room_lets_no_room_in(chest, lungs, xyz):
     x, y, z = xyz
     found = find_lungs(painted(chest, (abs(x) < 6) & (y < -8) & (abs(z - 135) < 6), -1000))
