@@ -28,6 +28,9 @@ SEPARATORS = ",;\t|"
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 """What a spreadsheet would run. It is written behind an apostrophe, which reading takes off again."""
+_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum):?", re.IGNORECASE)
+_FENCE = "```"
+"""Comes along when a table is copied from a chat or a README."""
 
 
 @dataclass
@@ -36,6 +39,7 @@ class _Table:
     separator: str
     columns: dict[str, int]
     rows: list[Row] = field(default_factory=list)
+    _fitting: dict[tuple[str, float, float], set[str]] = field(default_factory=dict)
 
     @cached_property
     def decimal_marks(self) -> set[str]:
@@ -43,13 +47,25 @@ class _Table:
         numbers = ((cell, readings(cell)) for row in self.rows for cell in row.cells)
         return {mark for cell, found in numbers if len(found) == 1 for mark in found if mark in cell}
 
-    def values(self, text: str) -> set[float]:
-        """What a cell may mean. For one such as 1.234 the other cells decide, or else a comma as the separator."""
+    def fitting_marks(self, column: str, low: float, high: float) -> set[str]:
+        """The marks under which no number of a column leaves its range."""
+        if (key := (column, low, high)) not in self._fitting:
+            numbers = (pair for row in self.rows for pair in readings(row[column]).items())
+            self._fitting[key] = set(".,") - {mark for mark, value in numbers if not low <= value <= high}
+        return self._fitting[key]
+
+    def values(self, text: str, column: str, low: float, high: float) -> set[float]:
+        """What a cell may mean.
+
+        For one such as 1.234 the other cells decide, or else a comma as the separator, or else the column's range.
+        """
         found = readings(text)
         if len(set(found.values())) < 2:
             return set(found.values())
-        usual = "." if self.separator == "," and "," not in text else ".,"
-        return {found[mark] for mark in self.decimal_marks or usual}
+        marks = self.decimal_marks or set("." if self.separator == "," and "," not in text else ".,")
+        if len(marks) > 1:
+            marks = self.fitting_marks(column, low, high) or marks
+        return {found[mark] for mark in marks}
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -81,7 +97,7 @@ class Row(Mapping[str, str]):
     def number(self, column: str, low: float = -math.inf, high: float = math.inf) -> float:
         """A finite number from `low` to `high`."""
         text = self.text(column)
-        values = self.table.values(text)
+        values = self.table.values(text, column, low, high)
         if len(values) > 1:
             cause = "is ambiguous: it may be {:g} or {:g}; write it with one more decimal".format(*sorted(values))
         elif not values or not math.isfinite(value := values.pop()):
@@ -156,7 +172,7 @@ def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[
     line = 0
     try:
         for line, cells in enumerate(reader, 1):
-            if any(cells := [_cell(cell) for cell in cells]):
+            if any(cells := [_cell(cell) for cell in cells]) and not cells[0].startswith(_FENCE):
                 yield line, cells
     except csv.Error as error:
         raise _row_error(path, line + 1, f"a quotation mark is misplaced or a cell is too long ({error})") from error
@@ -207,6 +223,8 @@ def _rows_below(path: Path, text: str, separator: str, top: int, header: list[st
             cause = f"there are more cells than the header's {width}; a cell that holds {separator!r} must be quoted"
             raise _row_error(path, line, cause)
         table.rows.append(Row(table, line, cells + [""] * (width - len(cells))))
+    if len(table.rows) > 1 and _TOTAL.fullmatch(next(filter(None, table.rows[-1].cells))):
+        table.rows.pop()
     return table.rows
 
 

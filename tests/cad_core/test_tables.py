@@ -47,6 +47,8 @@ SAME = {
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "margins": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "all quoted": "".join('"' + line.replace(",", '";"') + '"\n' for line in CLEAN.splitlines()),
+    "totals": CLEAN + "Total,990.5,8.234\n\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
     "two files joined": CLEAN.replace("\n1.2.840", "\nseriesuid,coordX,size\n1.2.840"),
 }
 
@@ -98,6 +100,14 @@ def test_the_size_limit_counts_unpacked_bytes(saved, monkeypatch):
     monkeypatch.setattr(tables, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match="more than 1 MB"):
         values(saved(gzip.compress(b"\n" * 2**21), "table.csv.gz"))
+
+
+@pytest.mark.parametrize("form", ["a;-128.699\nb;5.651", "a;-128,699\nb;5,651", "a\t-128.699\nb\t5.651"])
+def test_a_columns_range_tells_three_decimals_from_thousands(saved, form):
+    rows = read_table(saved(f"name{form[1]}x\n{form}"), ("name", "x"))
+    assert [row.number("x", -10_000, 10_000) for row in reversed(rows)] == [5.651, -128.699]
+    with pytest.raises(InputError, match="ambiguous"):
+        rows[1].number("x", -1e6, 1e6)
 
 
 def test_a_number_out_of_range(saved):
