@@ -1,27 +1,16 @@
-import subprocess
-
 import imagecodecs
 import numpy as np
 import pydicom
 import pytest
 from pydicom import uid
-from pydicom.encaps import encapsulate, get_frame
+from pydicom.encaps import get_frame
 
 from dicom_io.reading import read_folder
+from tests.dicom_io.encodings import DCMTK, compress, convert
 from tests.dicom_io.series import UPRIGHT, assert_true_hu, body, changed, images, read, save, store
 
 GRID = UPRIGHT[slice(6), slice(None), slice(None)]
 HU = body(GRID).hu
-DCMTK = {
-    "implicit": ("dcmconv", "+ti"),
-    "big-endian": ("dcmconv", "+tb"),
-    "deflated": ("dcmconv", "+td"),
-    "no file meta": ("dcmconv", "+ti", "-F"),
-    "RLE": ("dcmcrle",),
-    "JPEG Lossless SV1": ("dcmcjpeg", "+e1"),
-    "JPEG Lossless, fragments": ("dcmcjpeg", "+el", "+fs", "1"),
-    "JPEG-LS": ("dcmcjpls",),
-}
 
 
 def stored_as(bits, signed):
@@ -31,17 +20,6 @@ def stored_as(bits, signed):
         store(image, hu - intercept, BitsStored=bits, HighBit=bits - 1, PixelRepresentation=signed)
         image.RescaleIntercept = intercept
     return series
-
-
-def convert(program, how, path):
-    name, *options = DCMTK[how]
-    subprocess.run([program(name), *options, path, path.with_suffix(".new")], check=True)
-    path.with_suffix(".new").replace(path)
-
-
-def compress(image, syntax, frame):
-    image.file_meta.TransferSyntaxUID = syntax
-    image.add_new("PixelData", "OB", encapsulate([bytes(frame)]))
 
 
 @pytest.mark.parametrize(("bits", "signed"), [(12, 0), (12, 1), (16, 0), (16, 1)])
@@ -71,6 +49,30 @@ def test_lossy_compression_warns(tmp_path):
     assert_true_hu(scan, within=3)
     assert "lossy" in scan.warnings[0]
     assert "lossy" in read(images(GRID, LossyImageCompression="01"), tmp_path).scan.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode", "lossy"),
+    [
+        (uid.JPEGExtended12Bit, lambda values: imagecodecs.jpeg8_encode(values, 100, bitspersample=12), True),
+        (uid.JPEG2000, lambda values: imagecodecs.jpeg2k_encode(values, codecformat="j2k", reversible=False), True),
+        (uid.HTJ2KLossless, lambda values: imagecodecs.htj2k_encode(values, reversible=True), False),
+    ],
+)
+def test_rarer_syntaxes(syntax, encode, lossy, tmp_path):
+    series = stored_as(12 if syntax == uid.JPEGExtended12Bit else 16, 0)
+    compress(series[2], syntax, encode(series[2].pixel_array))
+    scan = read(series, tmp_path).scan
+    assert np.abs(scan.hu - HU).max() <= 3 * lossy
+    assert ["lossy" in warning for warning in scan.warnings] == [True] * lossy
+
+
+@pytest.mark.parametrize("signed", [0, 1])
+def test_bits_above_the_stored_ones_are_ignored(signed, tmp_path):
+    series = stored_as(12, signed)
+    for image in series:
+        store(image, image.pixel_array & 0x0FFF | 0x4000)
+    assert np.array_equal(read(series, tmp_path).scan.hu, HU)
 
 
 @pytest.mark.filterwarnings("ignore:End of file reached")

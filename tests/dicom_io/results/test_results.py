@@ -147,11 +147,14 @@ def test_the_notice_for_a_declined_chest(tmp_path, program):
     ],
 )
 def test_results_carry_the_name_in_any_character_set(name, declared, encoding, tmp_path, program, recwarn):
-    for path in save(images(patient_name="N" * 40, SpecificCharacterSet="ISO 2022 IR 100"), tmp_path / "ct"):
+    for path in save(
+        images(patient_name="N" * 40, patient_id="N" * 40, SpecificCharacterSet="ISO 2022 IR 100"), tmp_path / "ct"
+    ):
         content = path.read_bytes().replace(b"N" * 40, name.encode(encoding).ljust(40))
         path.write_bytes(content.replace(b"ISO 2022 IR 100", declared.encode().ljust(15)))
     for _, dataset in result_objects(report(nodule()), read_folder(tmp_path / "ct")):
-        assert validated(dataset, tmp_path, program).PatientName == name
+        written = validated(dataset, tmp_path, program)
+        assert (written.PatientName, written.PatientID) == (name, name)
     assert not any(name in str(warning.message) for warning in recwarn)
 
 
