@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cad_core.errors import Declined
+from cad_core.options import Options
 from cad_core.scan import Scan
 from cad_core.volume_file import read_volume, volume_name
 
 if TYPE_CHECKING:
     from dicom_io.reading import Source
+
+NO_NODULES = Options(threshold=1)
+"""The choice of a series rests on its lungs, so nothing need be outlined for it."""
 
 
 def is_volume(path: Path) -> bool:
@@ -23,4 +29,15 @@ def read_dicom(path: Path) -> Source:
 
 
 def load_scan(path: Path) -> Scan:
-    return read_volume(path) if is_volume(path) else read_dicom(path).scan
+    """Of several DICOM series, the one that `nodulant analyze` reports on; if it declines all, the first by rank."""
+    if is_volume(path):
+        return read_volume(path)
+    from dicom_io.reading import decode, open_study
+
+    with open_study(path) as choice:
+        if len(choice.stacks) > 1:
+            from app.folder_study import analyse_folder
+
+            with suppress(Declined):
+                return analyse_folder(path, NO_NODULES)[1].scan
+        return decode(choice.best).scan
