@@ -27,7 +27,8 @@ LARGEST_MM = 28.0
 
 _ACROSS = (np.arange(PIXELS) + 0.5) / PIXELS - 0.5
 _PLANES = np.stack(np.meshgrid(LAYERS, _ACROSS, _ACROSS, indexing="ij")[::-1], -1)
-_POINTS_MM = np.multiply.outer(PATCHES_MM, _PLANES).astype(np.float32)
+POINTS_MM = np.multiply.outer(PATCHES_MM, _PLANES).astype(np.float32)
+"""(patch, layer, row, column, 3): where each pixel lies before a pose turns it."""
 
 
 def block_around(scan: Scan, center_mm: ArrayLike, diameter_mm: float) -> Array:
@@ -50,11 +51,11 @@ POSES = np.array(
 
 def patches(block: Array, poses: Array, shift_mm: ArrayLike = 0) -> torch.Tensor:
     """(pose, patch, layer, row, column) in HU."""
-    points = (_POINTS_MM.reshape(-1, 3) @ poses.swapaxes(1, 2).astype(np.float32) + shift_mm) / (BLOCK_MM / 2)
+    points = (POINTS_MM.reshape(-1, 3) @ poses.swapaxes(1, 2).astype(np.float32) + shift_mm) / (BLOCK_MM / 2)
     grid = torch.from_numpy(points).float().view(1, -1, PIXELS, PIXELS, 3)
     above_air = torch.from_numpy(np.subtract(block, AIR_HU, dtype=np.float32))[None, None]
     sampled = functional.grid_sample(above_air, grid, align_corners=False)
-    return sampled.view(len(poses), *_POINTS_MM.shape[:-1]) + AIR_HU
+    return sampled.view(len(poses), *POINTS_MM.shape[:-1]) + AIR_HU
 
 
 def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

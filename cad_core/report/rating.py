@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from cad_core.report.measurements import Attenuation
 
-SPICULATED_FROM = 2.3
+SPICULATED_FROM = 2.75
 """Predictions shrink towards the mean, so this marks about as many nodules as readers rate 3 or more."""
 
 

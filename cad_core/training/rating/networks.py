@@ -9,9 +9,21 @@ import torch
 from torch.nn import functional
 
 from cad_core.malignancy.models import FOLDS
-from cad_core.malignancy.network import ANSWERS, BLOCK_VOXELS, RecurrentNetwork, block_around, patches, pose, ready
+from cad_core.malignancy.network import (
+    ANSWERS,
+    BLOCK_VOXELS,
+    LARGEST_MM,
+    POINTS_MM,
+    RecurrentNetwork,
+    block_around,
+    patches,
+    pose,
+    ready,
+)
 from cad_core.malignancy.scales import to_share
+from cad_core.measurement.attenuation import readers_attenuation
 from cad_core.networks import device
+from cad_core.report.measurements import Attenuation
 from cad_core.resampling import MODEL_WINDOW_HU
 from cad_core.scan import Array
 from cad_core.training.dataset import Case
@@ -25,6 +37,9 @@ MALIGNANCY_WEIGHT = 4.0
 THICK_SHARE = 0.08
 THICK_VOXELS = 8
 """This share of the views of nodules over 5 mm is cut from slices of so many voxels, which is 5 mm."""
+PAINTED_SHARE = 0.25
+"""Of the views of solid nodules of 7 mm or more, those that are given spicules."""
+PAINTED_SPICULATION = 4.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +49,15 @@ class _Target:
     diameter_mm: float
     block: Array
     shares: list[float]
+    solid: bool
 
     @classmethod
     def of(cls, example: Example) -> "_Target":
         label = example.label
         block = block_around(example.scan, label.center_mm, label.diameter_mm)
         shares = [to_share(name, label.ratings[name]) for name in ANSWERS]
-        return cls(fold_of(example.case.patient), label.readers, label.diameter_mm, block, shares)
+        solid = readers_attenuation(label.ratings["texture"]) == Attenuation.SOLID
+        return cls(fold_of(example.case.patient), label.readers, label.diameter_mm, block, shares, solid)
 
 
 def checkpoints(out: Path) -> list[Path]:
@@ -80,13 +97,32 @@ def train_networks(
 
 def _loss(network: RecurrentNetwork, batch: Sequence[_Target], random: np.random.Generator) -> torch.Tensor:
     views = torch.cat([_view(target, random) for target in batch]).numpy()
+    shares = np.array([target.shares for target in batch])
+    weights = np.tile([MALIGNANCY_WEIGHT if name == "malignancy" else 1 for name in ANSWERS], (len(batch), 1))
+    for index, target in enumerate(batch):
+        if target.solid and target.diameter_mm >= 7 and random.random() < PAINTED_SHARE:
+            views[index] = _with_spicules(views[index], min(target.diameter_mm, LARGEST_MM) / 2, random)
+            # No reader saw this nodule, so only its spiculation is known.
+            shares[index] = to_share("spiculation", PAINTED_SPICULATION)
+            weights[index] = np.equal(ANSWERS, "spiculation")
     each = (len(batch), 1, 1, 1, 1)
     offset, noise = random.normal(0, 15, each), random.uniform(-40, 40, each).clip(0)
     views += offset.astype(np.float32) + noise.astype(np.float32) * random.standard_normal(views.shape[1:], np.float32)
     logits = forward(network, torch.from_numpy(views.clip(*MODEL_WINDOW_HU)).to(device()))
-    shares = logits.new_tensor([target.shares for target in batch])
-    weights = logits.new_tensor([MALIGNANCY_WEIGHT if name == "malignancy" else 1 for name in ANSWERS])
-    return functional.binary_cross_entropy_with_logits(logits, shares, weights)
+    return functional.binary_cross_entropy_with_logits(logits, logits.new_tensor(shares), logits.new_tensor(weights))
+
+
+def _with_spicules(view: Array, radius_mm: float, random: np.random.Generator) -> Array:
+    """Paint tapering strands. Real spiculated nodules are so few that the network would go by size and haze alone."""
+    rays = random.standard_normal((3, round(max(radius_mm, 5) * random.uniform(6, 14))), np.float32)
+    along = POINTS_MM.reshape(-1, 3) @ (rays / np.linalg.norm(rays, axis=0))
+    nearest = along.argmax(1).reshape(view.shape)
+    distance = along.max(1).reshape(view.shape)
+    lengths = (2 + radius_mm * random.uniform(0.3, 1.1)) * random.uniform(0.6, 1.4, rays.shape[1])
+    taper = (1 - (distance - radius_mm) / lengths[nearest]).clip(0, 1)
+    aside = np.square(POINTS_MM).sum(-1) - distance**2
+    share = np.exp(-aside / (0.3 + taper * random.uniform(0.3, 1.6))) * taper ** random.uniform(0.4, 1.2)
+    return np.asarray(view - share * random.uniform(0.5, 1) * view.clip(None, 0))
 
 
 def _view(target: _Target, random: np.random.Generator) -> torch.Tensor:

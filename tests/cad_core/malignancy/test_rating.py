@@ -23,10 +23,10 @@ def ball(*parts, **options):
 
 
 def spiky(diameter):
-    """A solid ball with thirty tapering spicules of 7 mm."""
+    """A solid ball with eighty tapering spicules of 7 mm."""
     scan = ball((diameter, 30))
     offsets = scan.grid.to_mm(np.moveaxis(np.indices(scan.hu.shape), 0, -1)) - CENTER
-    rays = np.random.default_rng(0).standard_normal((3, 30)) * [[1], [1], [0.5]]
+    rays = np.random.default_rng(0).standard_normal((3, 80)) * [[1], [1], [0.5]]
     along = (offsets @ (rays / np.linalg.norm(rays, axis=0))).max(-1)
     aside = (offsets**2).sum(-1) - along**2
     spicules = np.exp(-aside / 1.2) * np.interp(along, (diameter / 2, diameter / 2 + 7), (1, 0))
