@@ -28,7 +28,7 @@ class Reasons(BaseModel, frozen=True):
             "spiculated": self.spiculation >= SPICULATED_FROM,
             "lobulated": self.lobulation >= 2.5,
             "ill-defined margin": self.margin <= 3,
-            "hazy": self.texture <= 3,
+            "hazy": self.texture <= 3.5,
             "looks calcified": self.calcified >= 0.5,
             "smooth, sharp margin": self.margin >= 4.5 and max(self.spiculation, self.lobulation) <= 1.5,
             "round": self.sphericity >= 4.2,

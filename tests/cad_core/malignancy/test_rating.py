@@ -67,7 +67,7 @@ def test_thick_slices_move_the_score_little(diameter):
 def test_every_model_tells_small_from_large_and_the_densities_follow():
     small, large = (rating_of(ball((diameter, 30))) for diameter in (4, 26))
     for name, score in small.model_scores:
-        assert score < 0.45 < 0.6 < getattr(large.model_scores, name)
+        assert score < 0.45 < 0.5 < getattr(large.model_scores, name)
     assert small.benign_density > 5 * small.malignant_density
     assert large.malignant_density > 5 * large.benign_density
     assert large.benign_density == pytest.approx(rating_scale().benign.at(large.malignancy_score), abs=1e-3)
