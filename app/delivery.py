@@ -15,7 +15,7 @@ from app.files import Files
 from app.settings import Settings
 from app.tables import UNSETTLED, Delivery, DeliveryState, Result, Revision, Status, Study
 from dicom_io.kinds import Kind
-from dicom_io.remote import Unreachable
+from dicom_io.remote import BrokenOff, Unreachable
 from dicom_io.sender import Answer, Verdict
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,9 @@ class Courier:
             try:
                 for answer in destination.send(list(due.values()), self._settings.ae_title):
                     self._record([unanswered.pop(0)], answer)
+            except BrokenOff as error:
+                # Some systems drop the link over an object that they dislike, which must not hold up the others.
+                self._record(unanswered[:1], Answer(Verdict.TRY_AGAIN, str(error)))
             except Unreachable as error:
                 # The rest of the backlog would fare no better, so it waits too.
                 with self._database.read() as session:
@@ -99,7 +102,7 @@ class Courier:
         due = select(Delivery).where(PENDING, Delivery.destination == str(destination), Delivery.due_at <= time.time())
         while not objects:
             with self._database.read() as session:
-                if (first := session.scalar(due.order_by(Delivery.id).limit(1))) is None:
+                if (first := session.scalar(due.order_by(Delivery.due_at, Delivery.id).limit(1))) is None:
                     break
                 of_revision = due.join(Result).where(Result.revision == first.result.revision)
                 for delivery in session.scalars(of_revision.order_by(Delivery.id)):

@@ -56,7 +56,7 @@ class Destination(Remote):
         return Selection(self.objects or site_objects, self.opinions)
 
     def routes(self, callers: Collection[str]) -> bool:
-        return not self.callers or any(caller in self.callers for caller in callers)
+        return not self.callers or any(caller in self.callers for caller in ("*", *callers))
 
     def send(self, objects: Sequence[Dataset], calling_ae: str) -> Iterator[Answer]:
         return store(objects, self) if self.is_web else send(objects, self, calling_ae)

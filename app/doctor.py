@@ -9,19 +9,20 @@ from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from app.destinations import Destination
 from app.intake import PULL, UPLOAD
-from app.settings import Settings
+from app.settings import Settings, is_loopback
 from app.webhook import Webhook
 from cad_core.errors import InputError
 from dicom_io import probe
 from dicom_io.kinds import Kind
 from dicom_io.pacs.archive import Pacs
 from dicom_io.pacs.dimse import FIND, GET, MOVE
-from dicom_io.remote import Access, Unreachable
+from dicom_io.remote import Access, Peer, Unreachable
 
-_ONLY_WITH_NODULES = {Kind.SEG, Kind.GSPS, Kind.KEY_IMAGES, Kind.KOS}
+_ONLY_WITH_NODULES = {Kind.SEG, Kind.KOS}
 
 
 class Grade(StrEnum):
@@ -59,14 +60,26 @@ def examine(settings: Settings, config: Path | None) -> Iterator[Finding]:
             yield _pacs(settings.pacs, settings)
         except Unreachable as error:
             yield Finding(Grade.PROBLEM, f"PACS: {error}")
+        yield from _way_back(settings.pacs, settings)
+    yield from _credentials_in_the_clear(settings)
     if settings.webhook and not settings.shadow:
         yield _webhook(settings.webhook)
     yield _models(settings)
 
 
+def _with_credentials(settings: Settings) -> list[Access]:
+    remotes = (*settings.send_to, settings.pacs, settings.webhook)
+    return [remote for remote in remotes if remote and (remote.password or remote.token)]
+
+
 def _has_secrets(settings: Settings) -> bool:
-    remotes = [value for _, value in settings if isinstance(value, Access)] + list(settings.send_to)
-    return bool(settings.token or settings.webhook) or any(remote.password or remote.token for remote in remotes)
+    return bool(settings.token or settings.webhook or _with_credentials(settings))
+
+
+def _credentials_in_the_clear(settings: Settings) -> Iterator[Finding]:
+    for remote in _with_credentials(settings):
+        if not remote.encrypted and not is_loopback(urlsplit(str(remote)).hostname or ""):
+            yield Finding(Grade.NOTE, f"The password or token for {remote} crosses the network unencrypted; use https.")
 
 
 def _data_dir(settings: Settings) -> Finding:
@@ -117,7 +130,7 @@ def _destination(destination: Destination, settings: Settings) -> Iterator[Findi
     if _ONLY_WITH_NODULES.issuperset(selection.kinds):
         yield Finding(Grade.NOTE, f"{name} gets nothing for a study without nodules; add sr, summary or pdf.")
     listed = {caller.ae_title for caller in settings.allowed_callers}
-    if listed and "*" not in listed and (never := set(destination.callers) - listed - {UPLOAD, PULL}):
+    if listed and "*" not in listed and (never := set(destination.callers) - listed - {UPLOAD, PULL, "*"}):
         yield Finding(Grade.NOTE, f"{name} lists the caller {min(never)}, which allowed_callers does not let in.")
 
 
@@ -133,6 +146,18 @@ def _pacs(pacs: Pacs, settings: Settings) -> Finding:
         return Finding(Grade.PROBLEM, f"{offer}, but its settings need {' and '.join(lacking)}.")
     known = f" It must know {settings.ae_title} at our port {settings.dicom_port}, which only a pull can show."
     return Finding(Grade.OK, f"{offer}.{known * pacs.moves}")
+
+
+def _way_back(pacs: Pacs, settings: Settings) -> Iterator[Finding]:
+    """What would keep the images of a C-MOVE from the listener."""
+    if not (pacs.moves and isinstance(peer := pacs.address, Peer)):
+        return
+    titles = {caller.ae_title for caller in settings.allowed_callers}
+    if is_loopback(settings.dicom_host) and not is_loopback(peer.host):
+        advice = 'unless it is on this machine; set dicom_host, or retrieve = "get"'
+        yield Finding(Grade.NOTE, f"PACS {pacs} cannot send to {settings.dicom_host} by C-MOVE, {advice}.")
+    if titles and not titles & {"*", peer.ae_title}:
+        yield Finding(Grade.NOTE, f"allowed_callers does not let {peer.ae_title} in, so its C-MOVE may be turned away.")
 
 
 def _webhook(webhook: Webhook) -> Finding:

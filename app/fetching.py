@@ -2,12 +2,14 @@
 
 import logging
 import time
+from functools import partial
 
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from app.clock import Clock
 from app.database import Database
+from app.destinations import backoff_s
 from app.files import Files
 from app.intake import PULL, Intake
 from app.priors import first_ct_header
@@ -27,7 +29,7 @@ MAX_ATTEMPTS = 60
 POLL_S = 1.0
 LONGEST_TRANSFER_S = 86400.0
 STRAGGLERS_S = 600.0
-"""After a retrieval that did not end well, the PACS may go on sending for this long."""
+"""After its last answer to a retrieval, the PACS may go on sending for this long."""
 
 
 class Fetcher:
@@ -102,7 +104,9 @@ class Fetcher:
             retrieval.expected_until = time.time() + LONGEST_TRANSFER_S
         intake, problem = Intake(self._settings, self._database, self._files, self._clock), None
         try:
-            archive.retrieve(wanted.study_uid, wanted.series_uid, lambda file: intake.store(file, PULL, of_the_study))
+            archive.retrieve(
+                wanted.study_uid, wanted.series_uid, partial(intake.store, caller=PULL, check=of_the_study)
+            )
         except Refused as refusal:
             # The listener may have been the one to refuse.
             archive.check_running()
@@ -114,7 +118,7 @@ class Fetcher:
             if problem is None and not _has_arrived(session, retrieval):
                 problem = f"{archive.pacs} claims to have sent a series, but none of it arrived here."
             retrieval.done, retrieval.problem, retrieval.pull.reason = True, problem, None
-            retrieval.expected_until = time.time() + STRAGGLERS_S if problem else 0
+            retrieval.expected_until = time.time() + STRAGGLERS_S
             _end_the_silence(session, retrieval)
         if problem:
             log.warning("Pull #%d: %s", wanted.pull_id, problem)
@@ -125,7 +129,7 @@ class Fetcher:
             pull = session.get_one(Pull, pull_id)
             if pull.reason != reason:
                 log.warning("Pull #%d will be tried again. %s", pull_id, reason)
-            pull.due_at = time.time() + min(2**pull.attempts, self._settings.retry_max_s)
+            pull.due_at = time.time() + backoff_s(pull.attempts, self._settings.retry_max_s)
             pull.attempts, pull.reason = pull.attempts + 1, reason
         if pull.attempts >= MAX_ATTEMPTS:
             self._end(pull_id, PullState.FAILED, f"Given up after {MAX_ATTEMPTS} tries. {reason}")
@@ -175,7 +179,9 @@ def _end_the_silence(session: Session, retrieval: Retrieval) -> None:
     """Tell a study when nothing more is to come."""
     study = session.scalar(select(Study).where(Study.uid == retrieval.study_uid).with_for_update())
     series = [other for other in retrieval.pull.retrievals if other.study_uid == retrieval.study_uid]
-    ended = retrieval.pull.priors_of is not None or all(one.done and not one.problem for one in series)
-    if study and study.status in UNSETTLED and ended:
+    if study is None or study.status not in UNSETTLED:
+        return
+    # A prior that is not for comparison only is also being pushed, and that sender may have more.
+    if study.comparison_only if retrieval.pull.priors_of else all(one.done and not one.problem for one in series):
         study.fetched, study.due_at = True, time.time()
         study.changes += 1

@@ -24,7 +24,8 @@ class Files:
 
     def __init__(self, root: Path, min_free_mb: int = 0) -> None:
         self.root, self._min_free_bytes = root, min_free_mb << 20
-        self._incoming = root / "incoming"
+        self.incoming = root / "incoming"
+        """For what has not been acknowledged. Each start empties it."""
         root.mkdir(0o700, parents=True, exist_ok=True)
         self._lock = (root / "lock").open("w")
         try:
@@ -32,10 +33,9 @@ class Files:
         except BlockingIOError:
             self._lock.close()
             raise InputError(f"Another Nodulant service is using {root}; stop it or choose another folder.") from None
-        _make_folder(self._incoming)
+        shutil.rmtree(self.incoming, ignore_errors=True)
+        _make_folder(self.incoming)
         _make_folder(root / "studies")
-        for unacknowledged in self._incoming.glob("*.part"):
-            unacknowledged.unlink()
 
     def close(self) -> None:
         self._lock.close()
@@ -55,7 +55,7 @@ class Files:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """An empty file, which is gone after the block unless it was given to `keep`."""
-        descriptor, name = tempfile.mkstemp(".part", dir=self._incoming)
+        descriptor, name = tempfile.mkstemp(".part", dir=self.incoming)
         os.close(descriptor)
         try:
             yield Path(name)

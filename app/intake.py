@@ -47,7 +47,7 @@ class Intake:
         """What this association has carried, by study."""
         self._last_carried: dict[int, float] = {}
 
-    def store(self, content: bytes, caller: str, check: Check | None = None) -> Header:
+    def store(self, content: bytes, caller: str, moved_by: str | None = None, check: Check | None = None) -> Header:
         """Keep a DICOM file, unless it is a result of ours. Raises InputError for one that can never be kept."""
         self._files.check_room()
         content_digest = digest(content)
@@ -62,14 +62,15 @@ class Intake:
             self._files.keep(staged, self._files.path(header.study_uid, content_digest))
         now = time.time()
         with self._database.write() as session:
-            fetching = self._record(session, header, content_digest, caller, now)
+            pull = self._pull(session, header, caller, moved_by, now)
+            fetching = self._record(session, header, content_digest, PULL if pull else caller, pull, now)
         self._clock.wake_by(now if fetching else now + self._settings.short_silence_s)
         return header
 
     def upload(self, file: Path, check: Check | None = None) -> Header:
         if file.stat().st_size > self._settings.max_object_mb << 20:
             raise InputError(f"The file is larger than {self._settings.max_object_mb:,} MB (max_object_mb).")
-        return self.store(file.read_bytes(), UPLOAD, check)
+        return self.store(file.read_bytes(), UPLOAD, check=check)
 
     def released(self) -> None:
         soon = time.time() + HEAD_START_S
@@ -84,17 +85,17 @@ class Intake:
                     study.changes += 1
         self._clock.wake_by(soon)
 
-    def _record(self, session: Session, header: Header, content_digest: str, caller: str, now: float) -> bool:
+    def _record(
+        self, session: Session, header: Header, content_digest: str, caller: str, pull: Pull | None, now: float
+    ) -> bool:
         """Index an object, and say whether that has started a search for priors."""
-        pull = self._pull(session, header, caller, now)
-        caller = PULL if pull else caller
         if issuer := self._settings.issuers.get(caller):
             header = header.model_copy(update={"patient_id_issuer": issuer})
         study = _study(session, header.study_uid, now)
         promoted = bool(header.frames) and self._set_purpose(study, header, pull)
         if header.frames and header.patient_id and study.patient is None:
             study.patient, study.taken_on = digest(header.patient_id), header.study_date
-        if caller not in study.callers:
+        if caller not in study.callers and not (pull and pull.priors_of):  # Nobody asked for a prior's results.
             study.callers = [*study.callers, caller]
         changed = _index(session, study, header, content_digest)
         if changed and header.frames and study.reported_patient not in (None, digest(header.patient_id)):
@@ -109,11 +110,14 @@ class Intake:
         self._hold_other_studies(session, study.id, now)
         return self._start_on_priors(session, study, header, now)
 
-    def _pull(self, session: Session, header: Header, caller: str, now: float) -> Pull | None:
-        """What a C-MOVE brings looks like any push, and may come under any AE title."""
+    def _pull(self, session: Session, header: Header, caller: str, moved_by: str | None, now: float) -> Pull | None:
+        """The pull that brought an object. Some PACS name no originator of a C-MOVE, and some name themselves."""
+        if caller == PULL or moved_by == self._settings.ae_title:
+            return pull_expecting(session, header, now, surely_fetched=True)
         pacs = self._settings.pacs
-        ours = caller == PULL or (caller != UPLOAD and pacs is not None and pacs.moves)
-        return pull_expecting(session, header.study_uid, now) if ours else None
+        if pacs and pacs.moves_as(caller) and moved_by in (None, caller):
+            return pull_expecting(session, header, now, surely_fetched=False)
+        return None
 
     def _set_purpose(self, study: Study, header: Header, pull: Pull | None) -> bool:
         """Decide by a CT image whether the study is for comparison only, and say if it has just ceased to be."""

@@ -10,10 +10,13 @@ from sqlalchemy.orm import Session
 from app.files import Files
 from app.priors import Priors, first_ct_header
 from app.tables import UNSETTLED, Pull, PullState, Retrieval, Study
+from dicom_io.headers import Header
 from dicom_io.same_person import doubt_about
 
 SERIES_PER_END = 5
 """The most that are fetched in search of the latest whole chest, and again of the earliest."""
+TRIES_AWAITED = 3
+"""No report waits for a PACS that has failed so many tries at the search."""
 
 NO_ANSWER = "The PACS did not supply earlier scans in time, so no comparison was made with any that it holds."
 NOT_ASKED = "The PACS could not be searched for earlier scans, so no comparison was made with any that it holds."
@@ -35,18 +38,24 @@ def forget_failed_search(session: Session, study: Study) -> None:
     session.execute(delete(Pull).where(Pull.priors_of == study.id, Pull.state == PullState.FAILED))
 
 
-def pull_expecting(session: Session, study_uid: str, now: float) -> Pull | None:
-    """The pull for which the PACS may be sending this study; one that a person asked for comes first."""
-    query = select(Pull).join(Retrieval).where(Retrieval.study_uid == study_uid, Retrieval.expected_until > now)
+def pull_expecting(session: Session, header: Header, now: float, *, surely_fetched: bool) -> Pull | None:
+    """The pull for which the PACS is sending this object; one that a person asked for comes first.
+
+    An object that may as well have been pushed must be of the very series that the PACS still owes us.
+    """
+    query = select(Pull).join(Retrieval).where(Retrieval.study_uid == header.study_uid, Retrieval.expected_until > now)
+    if not surely_fetched:
+        query = query.where(Retrieval.series_uid == header.series_uid, ~Retrieval.done | Retrieval.problem.is_not(None))
     return session.scalar(query.order_by(Pull.priors_of.is_not(None)).limit(1))
 
 
 def with_search(priors: Priors, pull: Pull) -> Priors:
     """Only a search that ran to its end, and met no obstacle, can show that there is no other earlier scan."""
-    note = {PullState.PENDING: NO_ANSWER, PullState.FAILED: NOT_ASKED, PullState.DONE: pull.reason}[pull.state]
+    state = PullState.FAILED if pull.notes is None and pull.attempts >= TRIES_AWAITED else pull.state
+    note = {PullState.PENDING: NO_ANSWER, PullState.FAILED: NOT_ASKED, PullState.DONE: pull.reason}[state]
     if priors.unknown and note and priors.unknown not in note:
         note = f"{priors.unknown} {note}"
-    return replace(priors, unknown=note or priors.unknown, awaited=priors.awaited or pull.state is PullState.PENDING)
+    return replace(priors, unknown=note or priors.unknown, awaited=priors.awaited or state is PullState.PENDING)
 
 
 @dataclass

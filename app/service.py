@@ -24,7 +24,7 @@ from app.intake import Intake
 from app.queues import Queues
 from app.review import Reviewer
 from app.settings import Settings
-from app.worker import Worker
+from app.worker import JobFailed, Worker
 from cad_core.errors import InputError
 from dicom_io.listener import Limits, Listener
 
@@ -61,6 +61,10 @@ def run(settings: Settings) -> None:
         warm_up = partial(jobs.warm_up, settings.options)
         worker = Worker(warm_up, timeout_s=settings.analysis_timeout_s, memory_mb=settings.analysis_memory_mb)
         stack.callback(worker.close)
+        try:
+            worker.await_warm_up()
+        except JobFailed as failure:  # Every study would fail.
+            raise InputError(f"The models cannot be loaded: {failure}.") from None
         reviewer, courier = Reviewer(settings, database, files, worker), Courier(settings, database, files)
         fetcher = Fetcher(settings, database, files, clock)
         stack.callback(fetcher.stop)  # Before the listener closes, which would make a C-MOVE look refused.

@@ -166,18 +166,18 @@ class Settings(BaseSettings, Options, Profile, ContextRules, PacsSettings):
 
     @model_validator(mode="after")
     def _safe_beyond_loopback(self) -> Self:
-        if not _is_loopback(self.dicom_host) and not self.allowed_callers:
+        if not is_loopback(self.dicom_host) and not self.allowed_callers:
             raise ValueError(
                 "To take DICOM beyond loopback, list the senders in allowed_callers, such as CT1@192.0.2.7"
             )
-        if not _is_loopback(self.http_host) and not (self.tls_certificate or self.behind_proxy):
+        if not is_loopback(self.http_host) and not (self.tls_certificate or self.behind_proxy):
             raise ValueError("To serve HTTP beyond loopback, set tls_certificate and tls_key, or behind_proxy")
         if self.tls_key and not self.tls_certificate:
             raise ValueError("tls_key needs tls_certificate")
         return self
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

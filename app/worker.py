@@ -43,12 +43,24 @@ class Worker:
 
     def run(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """The job's result. After a failure the next job gets a fresh process."""
+        return self._run((job, args, kwargs), self._timeout_s)
+
+    def await_warm_up(self) -> None:
+        """Raises JobFailed if it fails. The call is repeated for that, so `warm_up` should cache what it loads."""
+        self._run((self._warm_up, (), {}), None)
+
+    def close(self) -> None:
+        with self._life:
+            self.closed = True
+            self._kill()
+
+    def _run(self, call: tuple[Callable[..., T], tuple[Any, ...], dict[str, Any]], timeout_s: float | None) -> T:
         with self._turn:
             if not self._process.is_alive():
                 self._restart()
             try:
-                self._pipe.send((job, args, kwargs))
-                if self._pipe.poll(self._timeout_s):
+                self._pipe.send(call)
+                if self._pipe.poll(timeout_s):
                     result, failure = self._pipe.recv()
                 else:
                     failure = f"it took over {self._timeout_s:g} s (analysis_timeout_s)"
@@ -59,11 +71,6 @@ class Worker:
                 return result
             self._restart()
             raise JobFailed(failure)
-
-    def close(self) -> None:
-        with self._life:
-            self.closed = True
-            self._kill()
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")

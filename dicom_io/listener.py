@@ -43,9 +43,10 @@ _LOSSLESS = {
 class Receiver(Protocol):
     """Takes the objects of one association."""
 
-    def store(self, content: bytes, caller: str) -> object:
+    def store(self, content: bytes, caller: str, moved_by: str | None) -> object:
         """Keep a DICOM file from the AE title `caller`, returning only once it would survive a power cut.
 
+        `moved_by` is the AE title whose C-MOVE caused it, if the caller names one.
         Raises InputError for an object that can never be kept. Any other error asks the sender to try later.
         """
 
@@ -222,8 +223,9 @@ class _Link:
 
     def store(self, event: evt.Event) -> int:
         self._unanswered_bytes = 0
+        moved_by = (event.request.MoveOriginatorApplicationEntityTitle or "").strip() or None
         try:
-            self._receiver.store(event.encoded_dataset(), event.assoc.requestor.ae_title.strip())
+            self._receiver.store(event.encoded_dataset(), event.assoc.requestor.ae_title.strip(), moved_by)
         except InputError as error:
             log.warning("Refused an object from %s: %s", self._address, error)
             return CANNOT_UNDERSTAND

@@ -41,6 +41,10 @@ class Unreachable(Exception):
         """The HTTP status, if there was an answer."""
 
 
+class BrokenOff(Unreachable):
+    """The system was there, but gave no answer to one request. What was in that request may be the cause."""
+
+
 @dataclass(frozen=True)
 class Peer:
     """A DICOM application entity on the network."""
@@ -185,7 +189,7 @@ class Access(BaseModel):
         if isinstance(error, requests.exceptions.SSLError):
             return self._tls_failure(error)
         if isinstance(error, requests.ReadTimeout):
-            return Unreachable(f"{self} gave no answer within {self.answer_timeout_s:g} s.")
+            return BrokenOff(f"{self} gave no answer within {self.answer_timeout_s:g} s.")
         if isinstance(error, requests.ConnectionError):
             return self._silence()
         return Unreachable(f"{self} broke off, or gave an answer that cannot be read.")
@@ -274,15 +278,17 @@ class Remote(Access):
             association.release()
 
     @contextmanager
-    def dicomweb(self, *on_response: Callable[..., None]) -> Iterator[DICOMwebClient]:
-        """A client that tries each request once. One that fails within the block raises Unreachable."""
+    def dicomweb(self, *on_response: Callable[..., None], chunk_bytes: int = 1 << 27) -> Iterator[DICOMwebClient]:
+        """A client that tries each request once. One that fails within the block raises Unreachable.
+
+        It reads and writes `chunk_bytes` at a time. The default is large, since some servers take no chunked upload.
+        """
         assert isinstance(self.address, str)
         with self.http() as session:
             session.hooks["response"] += [self._not_a_page, *on_response]
             session.headers["Accept"] = "application/dicom+json"  # For STOW-RS; other requests have their own.
-            # One chunk, since some servers cannot take a chunked upload.
             client = DICOMwebClient(
-                self.address, session, chunk_size=1 << 27, permissive_uid=True, timeout=self.timeouts
+                self.address, session, chunk_size=chunk_bytes, permissive_uid=True, timeout=self.timeouts
             )
             client.set_http_retry_params(retry=False)
             yield client

@@ -12,7 +12,7 @@ from pynetdicom import Association, build_context
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
-from dicom_io.remote import Remote, Unreachable
+from dicom_io.remote import BrokenOff, Remote
 
 _DUPLICATE = 0x0111
 _OUT_OF_RESOURCES = {*range(0xA700, 0xA800), 0x0213}
@@ -34,7 +34,7 @@ class Answer:
 def send(objects: Sequence[Dataset], peer: Remote, calling_ae: str) -> Iterator[Answer]:
     """Store objects over one association, yielding the answer to each in turn.
 
-    Raises Unreachable if there is no association or it breaks; the answers until then stand.
+    Raises Unreachable if there is no association, and BrokenOff if it breaks; the answers until then stand.
     """
     with peer.association(calling_ae, _contexts(objects)) as association:
         for dataset in objects:
@@ -65,7 +65,7 @@ def _store(association: Association, dataset: Dataset, peer: Remote) -> Answer:
     except ValueError:
         return Answer(Verdict.REJECTED, f"{kind} cannot be encoded as {peer} asks.")
     if status is None:
-        raise Unreachable(f"{peer} broke off or fell silent during the transfer.")
+        raise BrokenOff(f"{peer} broke off or fell silent during the transfer.")
     if code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING):
         return Answer(Verdict.STORED)
     return failure(status, kind, peer)

@@ -11,6 +11,8 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from pydicom import Dataset
 
 from app.api.bodies import RETRY_AFTER, content_type, receive
+from app.api.wado import PATHS, describe_uids
+from app.catalogue import Level
 from app.intake import Intake, Undecodable
 from cad_core.errors import InputError
 from dicom_io.attributes import plain, read_dataset
@@ -39,10 +41,10 @@ async def store_instances(request: Request) -> Response:
     return await _store(request, None)
 
 
-@router.post("/studies/{uid}", openapi_extra=_DESCRIPTION)
-async def store_instances_of_study(uid: str, request: Request) -> Response:
+@router.post(PATHS[Level.STUDY], openapi_extra=_DESCRIPTION | describe_uids(PATHS[Level.STUDY]))
+async def store_instances_of_study(request: Request) -> Response:
     """STOW-RS, refusing objects of other studies."""
-    return await _store(request, uid)
+    return await _store(request, request.path_params["StudyInstanceUID"])
 
 
 async def _store(request: Request, study_uid: str | None) -> Response:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from functools import partial
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Request
@@ -35,16 +35,16 @@ class Receipt(BaseModel):
 @router.post("/uploads", openapi_extra={"requestBody": {"required": True, "content": _CONTENT}})
 async def upload(request: Request) -> Receipt:
     """Takes a zip, a DICOM file, or a form with any number of either. Names and declared types make no difference."""
-    receipt = await receive(request, _take)
+    receipt = await receive(request, partial(_take, request.app.state.files.incoming))
     if not receipt.stored:
         raise HTTPException(422, " ".join(["No DICOM object was kept.", *receipt.left_out]))
     return receipt
 
 
-def _take(files: Iterator[Path], intake: Intake) -> Receipt:
+def _take(scratch: Path, files: Iterator[Path], intake: Intake) -> Receipt:
     studies: Counter[str] = Counter()
     left_out: Counter[str] = Counter()
-    for file in chain.from_iterable(map(_unpacked, files)):
+    for file in (member for given in files for member in _unpacked(given, scratch)):
         try:
             header = intake.upload(file)
         except InputError as error:
@@ -57,14 +57,14 @@ def _take(files: Iterator[Path], intake: Intake) -> Receipt:
     return Receipt(studies=list(studies), stored=studies.total(), left_out=left_out)
 
 
-def _unpacked(file: Path) -> Iterator[Path]:
+def _unpacked(file: Path, scratch: Path) -> Iterator[Path]:
     with file.open("rb") as opened:
         packed = opened.read(4) in ZIP_STARTS
     if not packed:
         yield file
         return
     try:
-        with files_in(file) as members:
+        with files_in(file, scratch) as members:
             if members == [file]:
                 raise InputError(f"{file} is cut short.")
             yield from members

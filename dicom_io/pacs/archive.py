@@ -13,7 +13,7 @@ from pydantic import Field
 from pydicom import Dataset
 
 from dicom_io.attributes import day, integer, plain, text
-from dicom_io.remote import Remote
+from dicom_io.remote import Peer, Remote
 
 MAX_MATCHES = 1000
 PLAIN_UID = r"[0-9A-Za-z][0-9A-Za-z._-]{0,63}"
@@ -59,6 +59,9 @@ class Pacs(Remote):
     def moves(self) -> bool:
         """Whether what is retrieved comes to the listener."""
         return not self.is_web and self.retrieve == "move"
+
+    def moves_as(self, ae_title: str) -> bool:
+        return self.moves and isinstance(self.address, Peer) and self.address.ae_title == ae_title
 
 
 class Refused(Exception):

@@ -14,19 +14,20 @@ from pydicom.errors import InvalidDicomError
 from pydicom.tag import Tag
 
 from cad_core.errors import InputError
-from dicom_io.attributes import plain
+from dicom_io.attributes import plain, text
 from dicom_io.pacs.archive import Archive, Keep, Refused
 from dicom_io.remote import Unreachable
 
 PAGE = 100
 AS_STORED = (("application/dicom", "*"),)
+_ESCAPED = re.compile(r"[^0-9A-Za-z._~-]")
 _PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class WebArchive(Archive):
     def retrieve(self, study_uid: str, series_uid: str, keep: Keep) -> None:
         refused = 0
-        with self._judged(), self.pacs.dicomweb() as client:
+        with self._judged(), self.pacs.dicomweb(chunk_bytes=1 << 20) as client:
             for dataset in client.iter_series(study_uid, series_uid, AS_STORED):
                 self.check_running()
                 dataset.save_as(file := BytesIO())
@@ -43,11 +44,17 @@ class WebArchive(Archive):
             return
         found = False
         for match in self._search("studies", filters, keys):
-            found = True
+            found = found or all(text(match, key) == value for key, value in filters.items())
             yield match
         # Orthanc 1.10 does not decode a query, and so would find no earlier scan of the patient 12/34.
-        if not found and (loose := {key: _unescaped(value) for key, value in filters.items()}) != filters:
-            yield from self._search("studies", loose, keys)
+        if found or not any(_ESCAPED.search(value) for value in filters.values()):
+            return
+        if any(2 * len(_ESCAPED.findall(value)) > len(value) for value in filters.values()):
+            raise Refused(  # Wildcards for so many would match much of the archive.
+                f"{self.pacs} found no match, but may have misread a {', '.join(filters)} with so many special "
+                "characters; give its AE@HOST:PORT as the pacs."
+            )
+        yield from self._search("studies", {key: _with_wildcards(value) for key, value in filters.items()}, keys)
 
     def _search(self, path: str, filters: Mapping[str, str], keys: Sequence[str]) -> Iterator[Dataset]:
         """Pages are read until one brings nothing new, since a server may shorten them or ignore the offset."""
@@ -58,7 +65,7 @@ class WebArchive(Archive):
             while True:
                 self.check_running()
                 query = {**filters, "includefield": keys, "limit": PAGE, "offset": offset}
-                encoded = urlencode(query, doseq=True, safe="?", quote_via=quote)
+                encoded = urlencode(query, doseq=True, safe="?*", quote_via=quote)
                 response = session.get(f"{self.pacs}/{path}", params=encoded, timeout=self.pacs.timeouts)
                 response.raise_for_status()
                 page = json.loads(response.content or "[]")
@@ -82,10 +89,9 @@ class WebArchive(Archive):
             raise Refused(f"{self.pacs} gave an answer that is not DICOM.") from None
 
 
-def _unescaped(value: str) -> str:
-    """With a wildcard for each character that a URL escapes, unless that would match much of the archive."""
-    loose = re.sub(r"[^0-9A-Za-z._~-]", "?", value)
-    return loose if 2 * loose.count("?") <= len(value) else value
+def _with_wildcards(value: str) -> str:
+    """In place of the characters that a URL escapes. A server may take ? for one byte, and a letter can be several."""
+    return _ESCAPED.sub(lambda found: "?" if found[0].isascii() else "*", value)
 
 
 def _only(keys: Sequence[str], item: Mapping[str, Any]) -> Dataset:

@@ -45,11 +45,11 @@ class Site:
             return args[2]
         return self.outcome(series_uid=args[1].series_uid) if job is jobs.analyse else job(*args)
 
-    def push(self, series, caller="CT1"):
+    def push(self, series, caller="CT1", moved_by=None):
         intake = Intake(*self.parts, Clock())
         for image in series:
             image.save_as(file := BytesIO())
-            intake.store(file.getvalue(), caller)
+            intake.store(file.getvalue(), caller, moved_by)
         intake.released()
         with self.database.read() as session:
             self.id = session.scalar(select(Study.id).filter_by(uid=series[0].StudyInstanceUID))

@@ -3,10 +3,12 @@
 from contextlib import ExitStack, closing
 
 import pytest
+from pynetdicom import AE, build_context, evt
 
 from app.demo.pacs import SmallPacs
 from app.destinations import Destination, successor
 from app.settings import Settings
+from dicom_io.kinds import DEFAULT
 from tests.app.builders import DECLINED_CHEST, analysed, nodule
 from tests.app.orthanc import Orthanc
 from tests.app.site import Site
@@ -64,16 +66,18 @@ def test_each_destination_gets_its_own_choice_and_nothing_refers_to_what_it_lack
 
 def test_a_revision_replaces_the_report_that_each_destination_had(site_with, opened):
     full, bare, marks = (opened(SmallPacs()) for _ in range(3))
-    site = site_with(full.peer, {"address": bare.peer, "opinions": False}, {"address": marks.peer, "objects": "seg"})
+    only_marks = {"address": marks.peer, "objects": "seg, kos"}
+    site = site_with(full.peer, {"address": bare.peer, "opinions": False}, only_marks)
     site.outcome = lambda **details: analysed(nodules=[nodule(1, tuple(BALL))], narrow=True, **details)
     analyse(site, series=images(series_uid="1.9", series_number=2))
     site.outcome = analysed
+    marks.objects.clear()
     assert analyse(site).revision == 2
     for pacs in (full, bare):
         first, second = (dataset for dataset in pacs.objects if dataset.Modality == "SR")
         (replaced,) = second.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
         assert replaced.ReferencedSOPInstanceUID == first.SOPInstanceUID
-    assert names(marks)[1:] == ["summary rev 2, marks withdrawn"]
+    assert names(marks) == ["summary rev 2, marks withdrawn"]
 
 
 def test_a_declined_chest_is_shown_at_every_routed_destination(site_with, opened):
@@ -145,6 +149,31 @@ def test_stow_is_retried_object_by_object_and_no_secret_is_kept(site_with, opene
     assert [bodies.index(body) for body in bodies] == [0, 0, 2, 3, 2]
     assert "s3cret" not in caplog.text
     assert not any(b"s3cret" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_an_object_over_which_the_pacs_drops_the_link_holds_up_no_other(site_with):
+    stored, ae = [], AE()
+
+    def store(event):
+        if event.dataset.Modality == "SEG":
+            event.assoc.abort()
+        else:
+            stored.append(event.dataset.Modality)
+        return 0
+
+    ae.supported_contexts = [build_context(kind.sop_class_uid) for kind in DEFAULT]
+    server = ae.start_server(("127.0.0.1", 0), block=False, evt_handlers=[(evt.EVT_C_STORE, store)])
+    try:
+        site = site_with(f"PACS@127.0.0.1:{server.server_address[1]}")
+        studies = [analyse(site, series=images(study_uid=uid, series_uid=f"{uid}.1")) for uid in ("1.1", "1.2")]
+    finally:
+        ae.shutdown()
+    assert stored == ["SR", "OT"] * 2
+    assert [(study.status, "broke off" in study.reason) for study in studies] == [("delivering", True)] * 2
+
+
+def test_a_star_among_the_callers_is_everyone_as_in_allowed_callers():
+    assert Destination(address="A@a:1", callers="*").routes(["CT1"])
 
 
 def test_orthanc_takes_results_by_dicom_tls(site_with, opened, program, tmp_path):

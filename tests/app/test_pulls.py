@@ -14,6 +14,9 @@ from app.clock import Clock
 from app.fetching import Fetcher
 from app.intake import Intake
 from app.pulls import NO_ANSWER, NOT_ASKED
+from app.tables import Study
+from dicom_io.pacs.archive import Pacs
+from dicom_io.pacs.dimse import DimseArchive
 from tests.app.builders import NOT_A_CHEST, analysed
 from tests.app.front import SLICES, TOKEN, ct, held, served, turn_to
 from tests.app.orthanc import Orthanc, free_ports
@@ -187,6 +190,67 @@ def test_an_absent_pacs_delays_the_report_only_up_to_the_limit(connect, patient)
     assert "does not answer" in search["reason"]
 
 
+def test_a_pacs_that_refuses_three_connections_is_waited_for_no_longer(connect, patient):
+    site = connect(pacs=f"PACS@127.0.0.1:{free_ports(1)[0]}")
+    site.push(patient.ct(2024))
+    for revision in (None, None, 1):
+        site.fetch()
+        assert site.after(3).revision == revision
+    assert site.report.priors_unknown == NOT_ASKED
+
+
+@pytest.mark.parametrize(
+    ("caller", "moved_by", "series", "fetched"),
+    [
+        ("NODE2", "NODULANT", 2, True),
+        ("ORTHANC", None, 1, True),
+        ("ORTHANC", "ORTHANC", 1, True),
+        ("ORTHANC", None, 2, False),
+        ("ORTHANC", "VIEWER", 1, False),
+        ("CT1", None, 1, False),
+    ],
+)
+def test_a_push_during_our_move_is_told_from_it(
+    connect, orthanc, patient, monkeypatch, caller, moved_by, series, fetched
+):
+    site = connect("move")
+    orthanc.add(patient.ct(2020, slices=1))
+    site.push(patient.ct(2024, slices=1))
+    monkeypatch.setattr(DimseArchive, "retrieve", lambda *_: site.push(patient.ct(2020, series), caller, moved_by))
+    Fetcher(*site.parts, Clock()).fetch(1)
+    with site.database.read() as session:
+        study = session.get_one(Study, site.id)
+        assert (study.comparison_only, study.fetched, study.callers) == (fetched, fetched, [caller] * (not fetched))
+
+
+def test_a_push_soon_after_a_move_that_failed_gets_its_results(connect, orthanc, patient):
+    site = connect("move")
+    orthanc.moves_to(*free_ports(1))
+    orthanc.add(patient.ct(2020, slices=1))
+    site.push(patient.ct(2024, slices=1))
+    site.fetch()
+    report_on(site, patient.ct(2020))
+    assert (site.study.comparison_only, len(site.delivered())) == (False, 1)
+
+
+def test_orthanc_names_us_as_the_originator_under_whatever_title_it_sends(connect, orthanc, patient, monkeypatch):
+    site = connect("move")
+    monkeypatch.setattr(Pacs, "moves_as", lambda *_: False)
+    orthanc.add(patient.ct(2020, slices=1))
+    site.push(patient.ct(2024, slices=1))
+    site.fetch()
+    assert turn_to(site, patient.uid(2020)).study.comparison_only
+
+
+@pytest.mark.parametrize("spelling", ["Müller {}", "{}0/34", "{}0,7"])
+def test_qido_finds_an_id_that_a_url_escapes(connect, orthanc, patient, spelling):
+    site, patient.id = connect("web"), spelling.format(patient.number)
+    orthanc.add(patient.ct(2020, slices=1))
+    site.push(patient.ct(2024, slices=1))
+    site.fetch()
+    assert patient.uid(2020) in held(site)
+
+
 def test_a_head_starts_no_search_but_an_abdomen_that_shows_lung_does(connect, orthanc, patient):
     site = connect()
     orthanc.add(patient.ct(2020))
@@ -204,12 +268,12 @@ def test_a_prior_that_is_cut_short_by_a_stop_is_finished_later(connect, orthanc,
     site.push(patient.ct(2024))
     fetcher, store, count = Fetcher(*site.parts, Clock()), Intake.store, itertools.count(1)
 
-    def stopping(*arguments):
+    def stopping(*arguments, **options):
         if (number := next(count)) == 3:
             fetcher.stop()
         if number >= 3:
             raise OSError
-        return store(*arguments)
+        return store(*arguments, **options)
 
     with monkeypatch.context() as patch:
         patch.setattr(Intake, "store", stopping)

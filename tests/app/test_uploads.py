@@ -1,5 +1,6 @@
 """STOW-RS, uploads and `nodulant submit`, over a real socket."""
 
+import re
 import socket
 import zipfile
 from contextlib import closing
@@ -17,6 +18,8 @@ from typer.testing import CliRunner
 from app.api.bodies import _pieces
 from app.cli import app
 from app.client import Client
+from app.files import Files
+from app.intake import Intake
 from app.tables import Study
 from tests.app.builders import DECLINED_CHEST
 from tests.app.front import SLICES, TOKEN, ct, encoded, held, served, turn_to
@@ -151,6 +154,25 @@ def test_a_zip_a_file_and_a_form_are_taken(site):
     for body, said in {b"": "No DICOM", zipped(b"x"): "No DICOM", zipped(*one)[:-40]: "The zip is"}.items():
         response = site.api.post("uploads", content=body)
         assert (response.status_code, response.json()["detail"][: len(said)]) == (422, said)
+
+
+def test_a_zip_is_unpacked_where_the_next_start_clears_it(site, monkeypatch):
+    files, upload, seen = site.parts[2], Intake.upload, []
+    monkeypatch.setattr(Intake, "upload", lambda intake, file: seen.append(file) or upload(intake, file))
+    assert site.api.post("uploads", content=zipped(encoded(ct("1.1")[0]))).json()["stored"] == 1
+    (member,) = seen
+    assert member.is_relative_to(files.root)
+    member.parent.mkdir()
+    member.write_bytes(b"as a kill leaves it")
+    files.close()
+    Files(files.root).close()
+    assert not member.parent.exists()
+
+
+def test_openapi_has_one_path_for_a_study(site):
+    paths = site.api.get(f"{site.url}/openapi.json").json()["paths"]
+    (study,) = (paths[path] for path in paths if re.fullmatch("/api/dicomweb/studies/[^/]+", path))
+    assert [study[method]["parameters"][0]["name"] for method in ("get", "post")] == ["StudyInstanceUID"] * 2
 
 
 def test_submit(site, tmp_path, monkeypatch):

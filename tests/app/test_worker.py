@@ -56,6 +56,16 @@ def test_a_job_that_hangs_is_stopped():
         worker.run(hang)
 
 
+def test_the_warm_up_has_no_time_limit_but_its_failure_is_told():
+    with closing(Worker(os.getpid, timeout_s=1e-6, memory_mb=300)) as worker:
+        worker.await_warm_up()
+    with (
+        closing(Worker(quote_a_header, timeout_s=60, memory_mb=300)) as worker,
+        pytest.raises(JobFailed, match="Value"),
+    ):
+        worker.await_warm_up()
+
+
 def test_closing_is_not_held_against_the_job(worker):
     with ThreadPoolExecutor() as pool:
         running = pool.submit(worker.run, hang)

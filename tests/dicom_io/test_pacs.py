@@ -81,6 +81,14 @@ def test_a_value_stays_one_value_in_the_url(web):
     assert uids(web(lambda _, asked: (200, [study(1, asked)])), odd) == ["1.1"]
 
 
+@pytest.mark.parametrize("strangers", [[], [study(2, "B")]])
+def test_no_match_for_a_value_that_a_url_escapes_is_not_believed_at_once(web, strangers):
+    archive = web(lambda _, asked: (200, [study(1, "12/3Ü")] if asked == "12?3*" else strangers))
+    assert (uids(archive, "12/3Ü"), uids(archive, "12/34")) == (["1.1"], [])
+    with pytest.raises(Refused, match="may have misread a PatientID"):
+        uids(archive, "Жук 1")
+
+
 @pytest.mark.parametrize(
     ("answer", "error"),
     [

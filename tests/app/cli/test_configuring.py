@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from pynetdicom import AE
 
+from app.doctor import _credentials_in_the_clear, _way_back
 from app.settings import Settings, load_settings, table_of
 from dicom_io.kinds import Kind
 from dicom_io.pacs.dimse import FIND, GET
@@ -108,3 +109,15 @@ def test_doctor_names_every_problem(doctor, picky):
 
 def test_doctor_stops_at_a_misspelt_setting(doctor):
     assert "opinion in send_to; did you mean opinions?" in doctor('[[send_to]]\naddress = "A@a:1"\nopinion = false', 2)
+
+
+def test_what_would_keep_a_move_out_or_show_a_password_is_noted_without_calling_anyone():
+    def notes(**given):
+        settings = Settings(**given)
+        return " ".join(text for _, text in (*_way_back(settings.pacs, settings), *_credentials_in_the_clear(settings)))
+
+    assert "cannot send to 127.0.0.1" in notes(pacs="PACS@192.0.2.1:104")
+    assert "does not let PACS in" in notes(pacs="PACS@127.0.0.1:104", allowed_callers="CT1@127.0.0.1")
+    assert "unencrypted" in notes(pacs={"address": "http://192.0.2.1/web", "token": "s3cret"})
+    assert notes(pacs={"address": "https://192.0.2.1/web", "token": "s3cret"}) == ""
+    assert notes(pacs="PACS@192.0.2.1:104", dicom_host="0.0.0.0", allowed_callers="PACS@192.0.2.1") == ""

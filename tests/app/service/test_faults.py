@@ -87,3 +87,8 @@ def test_a_start_that_cannot_work_says_why_in_one_line(nodulant, service, tmp_pa
     (line,) = done.stderr.splitlines()
     assert done.returncode == status
     assert sentence.format(**values) in line
+
+
+def test_the_service_does_not_start_with_models_that_cannot_be_loaded(start, tmp_path):
+    with pytest.raises(InputError, match=r"stopped: The models cannot be loaded: .* does not hold a trained detector"):
+        start(detector=tmp_path)
