@@ -1,4 +1,4 @@
-"""The outlines as a binary DICOM Segmentation on the source images' own pixels."""
+"""The outlines as a DICOM Segmentation on the source images' own pixels."""
 
 from collections.abc import Iterable, Sequence
 
@@ -33,7 +33,9 @@ def segmentation(report: Report, marked: Sequence[Sections], source: Source, edi
     seg = hd.seg.Segmentation(
         source_images=[_classic_image(uid, item, source, edition) for uid, item in stand_ins.items()],
         pixel_array=labels,
-        segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
+        # Orthanc stores one-bit frames whose rows do not fill whole bytes, but cannot serve them to a viewer.
+        segmentation_type="FRACTIONAL" if labels.shape[2] % 8 else "BINARY",
+        fractional_type="OCCUPANCY",
         segment_descriptions=[_segment(n, part.nodule, report) for n, part in enumerate(marked, 1)],
         content_label="NODULES",
         content_description=report.disclaimer,
