@@ -15,6 +15,7 @@ from typing import Protocol
 from pydicom import uid
 from pydicom.pixels import get_decoder
 from pynetdicom import AE, build_context, evt
+from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
@@ -223,6 +224,7 @@ class _Link:
 
     def store(self, event: evt.Event) -> int:
         self._unanswered_bytes = 0
+        assert isinstance(event.request, C_STORE)
         moved_by = (event.request.MoveOriginatorApplicationEntityTitle or "").strip() or None
         try:
             self._receiver.store(event.encoded_dataset(), event.assoc.requestor.ae_title.strip(), moved_by)
