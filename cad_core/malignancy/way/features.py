@@ -43,9 +43,10 @@ def statistics(name: str, values: Array) -> Features:
     """The first four moments and the tails. Values that do not vary have a skewness and kurtosis of 0."""
     mean, spread = float(values.mean()), float(values.std())
     standard = (values - mean) / (spread + 1e-3)
-    low, high = np.percentile(values, (5, 95))
-    found = {"mean": mean, "sd": spread, "skewness": np.mean(standard**3), "kurtosis": np.mean(standard**4)}
-    return {f"{name}_{key}": float(value) for key, value in (found | {"low": low, "high": high}).items()}
+    low, high = np.percentile(values, (5, 95)).tolist()
+    skewness, kurtosis = (float(np.mean(standard**power)) for power in (3, 4))
+    found = {"mean": mean, "sd": spread, "skewness": skewness, "kurtosis": kurtosis, "low": low, "high": high}
+    return {f"{name}_{key}": value for key, value in found.items()}
 
 
 def gradient_features(hu: Array, lengths: Array, step_mm: float) -> Features:
@@ -65,7 +66,7 @@ def gradient_features(hu: Array, lengths: Array, step_mm: float) -> Features:
 
 def band_features(bands: list[Array]) -> Features:
     """Run lengths along and out from the outline, of the bands' Sobel slopes in each of those directions."""
-    features = {}
+    features: Features = {}
     for axis, slope in enumerate(("outward", "sideways")):
         filtered = [ndimage.sobel(band, axis, mode=("nearest", "wrap")) / 8 for band in bands]
         levels = np.digitize(np.abs(np.hstack(filtered)), SLOPE_LEVELS)

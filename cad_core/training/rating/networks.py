@@ -119,7 +119,7 @@ def _with_spicules(view: Array, radius_mm: float, random: np.random.Generator) -
     nearest = along.argmax(1).reshape(view.shape)
     distance = along.max(1).reshape(view.shape)
     lengths = (2 + radius_mm * random.uniform(0.3, 1.1)) * random.uniform(0.6, 1.4, rays.shape[1])
-    taper = (1 - (distance - radius_mm) / lengths[nearest]).clip(0, 1)
+    taper = (1 - (distance - radius_mm) / np.take(lengths, nearest)).clip(0, 1)
     aside = np.square(POINTS_MM).sum(-1) - distance**2
     share = np.exp(-aside / (0.3 + taper * random.uniform(0.3, 1.6))) * taper ** random.uniform(0.4, 1.2)
     return np.asarray(view - share * random.uniform(0.5, 1) * view.clip(None, 0))
