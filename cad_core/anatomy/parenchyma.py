@@ -4,7 +4,7 @@ import numpy as np
 
 from cad_core.anatomy.coarse import VOXEL_MM
 from cad_core.anatomy.morphology import grown, padded, shrunk
-from cad_core.anatomy.pockets import bone_share, interior, pockets, vessel_share
+from cad_core.anatomy.pockets import RIBS_SHARE, bone_share, interior, pockets, vessel_share
 from cad_core.scan import Array
 
 _MIN_REGION_ML = 1.0
@@ -15,8 +15,6 @@ _GAS_HU = -920
 """Most of a pocket of gas is darker than this, and most of a lung brighter, unless it is emphysematous."""
 _VESSEL_HU = -880
 _MIN_VESSEL_SHARE = 0.01
-_RIBS_SHARE = (0.015, 0.3)
-"""The share of bone in a lung's wall. Bowel has less, and the skull's cavities more."""
 _MAX_GAP_MM = 20
 
 
@@ -27,7 +25,7 @@ def lung_air(hu: Array, air: Array) -> Array:
     for box, region, ml in pockets(air & ~_bowel(hu, air), _MIN_REGION_ML):
         if ml < least_ml or box[0].start >= level.stop or box[0].stop <= level.start:
             continue
-        caged = ml > _LARGE_ML or _RIBS_SHARE[0] < bone_share(hu[box], region) < _RIBS_SHARE[1]
+        caged = ml > _LARGE_ML or RIBS_SHARE[0] < bone_share(hu[box], region) < RIBS_SHARE[1]
         if caged and _spongy(hu[box], region):
             lung[box] |= region
             if not least_ml:
@@ -41,7 +39,7 @@ def _bowel(hu: Array, air: Array) -> Array:
     for box, core, ml in pockets(shrunk(air), _MIN_REGION_ML):
         if ml < _LARGE_ML and np.median(hu[box][core]) < _GAS_HU:
             region = grown(core, 2) & air[box]
-            bowel[box] |= region & (bone_share(hu[box], region) <= _RIBS_SHARE[0])
+            bowel[box] |= region & (bone_share(hu[box], region) <= RIBS_SHARE[0])
     return bowel
 
 

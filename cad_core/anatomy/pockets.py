@@ -9,6 +9,8 @@ from cad_core.anatomy.coarse import BONE_HU, VOXEL_ML
 from cad_core.anatomy.morphology import IN_PLANE, grown, padded, regions, shrunk
 from cad_core.scan import Array, Box
 
+RIBS_SHARE = (0.015, 0.3)
+"""The share of bone in a lung's wall. Bowel has less, and the skull's cavities more."""
 _WALL_STEPS = 2
 _VESSEL_CONTRAST_HU = 40
 

@@ -210,6 +210,13 @@ def test_an_abdomen_with_gas_is_not_a_chest(chest):
         find_lungs(between(painted(chest, lung, 40), -999, -60))
 
 
+def test_a_colon_full_of_stool_is_not_dense_lung(chest, xyz):
+    x, y, z = xyz
+    abdomen = painted(chest, resample(torso().lungs, torso().grid, chest.grid) < 3, 40)
+    with pytest.raises(NotAChest, match="no lung"):
+        find_lungs(between(painted(abdomen, (np.hypot(y + 15, z + 105) < 35) & (abs(x) < 90), -350), -999, -60))
+
+
 def test_nearly_airless_lungs_are_declined_as_a_chest(chest, xyz):
     lung = resample(torso().lungs, torso().grid, chest.grid) < 3
     with pytest.raises(Declined, match="holds air") as declined:
