@@ -17,6 +17,7 @@ from dicom_io.selection import Profile
 from dicom_io.stack import Stack
 
 T = TypeVar("T")
+MAX_REASONS = 5
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Prior:
 class Priors:
     chosen: Sequence[Prior] = ()
     unknown: str | None = None
-    """A sentence: why there may be an earlier scan besides."""
+    """Sentences: why there may be an earlier scan besides."""
     awaited: bool = False
     """An earlier study is still on its way to a report."""
 
@@ -50,29 +51,32 @@ def held_priors(study: Study, header: Header, session: Session, files: Files, pr
         if not (other.taken_on and header.study_date and other.taken_on >= header.study_date)
     ]
     awaited = any(other.status in UNSETTLED and other.current is None and other.taken_on for other, _ in others)
-    unknown = "An earlier study was still arriving, and was not compared." if awaited else None
+    unused = ["An earlier study was still arriving, and was not compared."] * awaited
     usable: list[tuple[Study, Report]] = []
     for other, theirs in others:
         if other.current is None:
             continue
         report = other.current.outcome.report
         if not (other.taken_on and header.study_date):
-            unknown = "Another scan of this patient was not compared, since a study date is missing."
+            unused.append("Another scan of this patient was not compared, since a study date is missing.")
         elif doubt := doubt_about(header, theirs):
-            unknown = f"The scan of {other.taken_on} under this patient ID was not compared. {doubt}"
+            unused.append(f"The scan of {other.taken_on} under this patient ID was not compared. {doubt}")
         elif report is None:
-            unknown = f"The scan of {other.taken_on} was not compared, since it could not be analysed."
+            unused.append(f"The scan of {other.taken_on} was not compared, since it could not be analysed.")
         else:
             usable.append((other, report))
     whole = [(other, report) for other, report in usable if report.coverage.complete]
+    if whole and whole[0][0] is not (partial := usable[0][0]):
+        unused.append(f"The scan of {partial.taken_on} was not compared, since it shows only part of the lungs.")
     chosen = []
     for other, report in latest_and_earliest(whole or usable):
         inventory = Inventory.of(other, session, files, profile)
         if (fingerprint := inventory.fingerprint_of(report)) and (stack := inventory.series[fingerprint].stack):
             chosen.append(Prior(stack, report))
         else:
-            unknown = f"The scan of {other.taken_on} was not compared, since its images can no longer be used."
-    return Priors(chosen, unknown, awaited and header.study_date is not None)
+            unused.append(f"The scan of {other.taken_on} was not compared, since its images can no longer be used.")
+    unknown = " ".join(list(dict.fromkeys(unused))[:MAX_REASONS])
+    return Priors(chosen, unknown or None, awaited and header.study_date is not None)
 
 
 def first_ct_header(study: Study, session: Session, files: Files) -> Header | None:

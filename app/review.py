@@ -91,7 +91,7 @@ class Reviewer:
     ) -> str | None:
         outcome = chosen.outcome
         assert outcome is not None
-        revision = None
+        revision, trouble = None, None
         try:
             match self._next_results(study, inventory, chosen.fingerprint, outcome):
                 case Wait() as wait:
@@ -103,10 +103,12 @@ class Reviewer:
         except Stopping:
             return None
         except JobFailed as failure:
-            if outcome.report is not None:  # Results that cannot be written are a failure like any other.
+            if outcome.report and self._replaces(study, outcome):  # Unwritten results are a failure like any other.
                 self._record(study.id, chosen.fingerprint, Outcome.failure(failure, chest=True))
                 return chosen.fingerprint
             log.error("Study #%d gets no new results: %s.", study.id, failure)
+            if outcome.report:
+                trouble = f"The results do not have the latest clinical facts: {failure}. Give them again to retry."
         with self._database.write() as session:
             if latest := _unchanged(study, session):
                 if revision:
@@ -115,6 +117,7 @@ class Reviewer:
                         revision.withheld = "It is held for comparison only; pull it to have results sent."
                 latest.series, latest.due_at = inventory.notes(latest, candidates), None
                 _settle(latest, outcome)
+                latest.reason = latest.reason or trouble
                 return None
         for result in revision.results if revision else ():
             self._files.path(study.uid, result.digest).unlink()
@@ -125,12 +128,13 @@ class Reviewer:
     ) -> tuple[str, Outcome] | Wait | None:
         """The series and the content of the next revision, if the study deserves one."""
         settings, stack = self._settings, inventory.series[fingerprint].stack
-        current, edited = (study.current.outcome, bool(study.current.author)) if study.current else (None, False)
-        if not replaces(outcome, current, preferred_mm=settings.preferred_slice_mm, edited=edited):
-            advised = advised_anew(current.report, study) if current and current.report else None
-            if current and advised and (reported := inventory.fingerprint_of(advised)):
-                return reported, current.model_copy(update={"report": advised})
-            return None
+        if not self._replaces(study, outcome):
+            current = study.current.outcome if study.current else None
+            if not (current and current.report and (advised := advised_anew(current.report, study))):
+                return None
+            if not (reported := inventory.fingerprint_of(advised)):
+                raise JobFailed("the reported series can no longer be used")
+            return reported, current.model_copy(update={"report": advised})
         if outcome.report is None or stack is None:
             return fingerprint, outcome
         priors, since = self._priors(study, stack.header)
@@ -142,6 +146,10 @@ class Reviewer:
         report, withdrawn = carry_on(outcome.report, earlier)
         report = complete(with_similar(report, known), study, fingerprint, stack, priors, settings, self._worker)
         return fingerprint, outcome.model_copy(update={"report": report, "withdrawn": withdrawn})
+
+    def _replaces(self, study: Study, outcome: Outcome) -> bool:
+        current, edited = (study.current.outcome, bool(study.current.author)) if study.current else (None, False)
+        return replaces(outcome, current, preferred_mm=self._settings.preferred_slice_mm, edited=edited)
 
     def _priors(self, study: Study, header: Header) -> tuple[Priors, float]:
         """Its earlier studies, and the time from which the wait for more of them is counted."""

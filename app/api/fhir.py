@@ -34,7 +34,7 @@ def fhir_bundle(
     from dicom_io.fhir import bundle
 
     assert revision is not None
-    header = None if study.disputed else _header(study, report.series_uid, session, request.app.state.files)
+    header = _header(study, report.series_uid, session, request.app.state.files)
     if header is None:
         raise HTTPException(409, "The study's patient is in doubt, so the report cannot name one.")
     issued, withdrawn = datetime.fromtimestamp(revision.created_at, UTC), revision.outcome.withdrawn

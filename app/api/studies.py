@@ -49,6 +49,8 @@ TheRevision = Annotated[Revision | None, Depends(_revision)]
 
 
 def _report(study: TheStudy, revision: TheRevision) -> Report:
+    if study.disputed:
+        raise HTTPException(409, "The study's patient is in doubt, so its report is held back.")
     outcome = revision.outcome if revision else None
     if outcome is None or outcome.report is None:
         why = outcome.reason if outcome else f"Its status is {study.status}. {study.reason or ''}"

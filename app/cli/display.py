@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from rich import box
 from rich.console import Console
@@ -15,6 +15,8 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from cad_core.report import Nodule
+
+Item = TypeVar("Item")
 
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -99,6 +101,11 @@ class Bar:
 
     def advance(self, steps: int = 1) -> None:
         self._display.advance(self._task, steps)
+
+    def each(self, items: Iterable[Item]) -> Iterator[Item]:
+        for item in items:
+            yield item
+            self.advance()
 
     def update(self, done: int | None = None, total: int | None = None, description: str | None = None) -> None:
         text = None if description is None else plain(description).plain

@@ -1,18 +1,16 @@
 """Training and scoring the models that outline and type a nodule."""
 
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.display import Bar, progress, say, stdout, table
+from app.cli.display import progress, say, stdout, table
 from cad_core.weights import shipped
 
 if TYPE_CHECKING:
     from cad_core.report.measurements import Attenuation
-    from cad_core.training.dataset import Case
 
 Data = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds cubes/ and votes/.")]
 Tables = Annotated[Path, typer.Option(metavar="DIR", help="The folder that holds lidc/ and luna16/.")]
@@ -53,7 +51,7 @@ def train_attenuation(data: Data, tables: Tables, out: Weights = None) -> None:
     cases, out = lidc_cases(data, tables, "train"), out or shipped("attenuation")
     out.parent.mkdir(parents=True, exist_ok=True)
     with progress("Outlining", len(cases)) as bar:
-        nodules = textured_nodules(_counted(cases, bar))
+        nodules = textured_nodules(bar.each(cases))
     fit = fit_attenuation(nodules)
     fit.model.save(out)
     say(f"Learnt from {len(nodules)} nodules and wrote {out}. Cross-validated:")
@@ -75,7 +73,7 @@ def evaluate_characterization(
 
     cases = lidc_cases(data, tables, split)
     with progress("Measuring", len(cases)) as bar:
-        found = agreement(_counted(cases, bar), seed=seed)
+        found = agreement(bar.each(cases), seed=seed)
     say(f"Nodules {len(found.dice)}")
     say(f"Dice mean {np.mean(found.dice):.3f}, median {np.median(found.dice):.3f}")
     say(f"Dice from {SHIFT_MM:g} mm off-centre, mean {np.mean(found.shifted_dice):.3f}")
@@ -89,9 +87,3 @@ def _say_types(confusion: "Counter[tuple[Attenuation, Attenuation]]") -> None:
 
     rows = ([theirs, *(str(confusion[theirs, ours]) for ours in Attenuation)] for theirs in Attenuation)
     stdout.print(table(["Readers' type", *(f"Called {ours}" for ours in Attenuation)], rows))
-
-
-def _counted(cases: "list[Case]", bar: Bar) -> "Iterator[Case]":
-    for case in cases:
-        yield case
-        bar.advance()

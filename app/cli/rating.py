@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.display import counted, progress, say, stdout, table
-from app.cli.measuring import Data, Tables, Weights, _counted
+from app.cli.measuring import Data, Tables, Weights
 from app.cli.outputs import output_file
 from cad_core.errors import InputError
 from cad_core.weights import shipped
@@ -58,7 +58,7 @@ def train_rating(
                     progress=lambda done, total, loss: bar.update(done, total, f"Training, loss {loss:.3f}"),
                 )
         with progress("Outlining", len(cubes)) as bar:
-            models, held_out = fit_models(networks, studied_nodules(networks, _counted(cubes, bar)))
+            models, held_out = fit_models(networks, studied_nodules(networks, bar.each(cubes)))
         models.save(scratch)
     for checkpoint in () if keep_networks else checkpoints(out):
         checkpoint.unlink()
@@ -79,10 +79,10 @@ def evaluate_rating(
     cubes, diagnoses, models = rated_cubes(data, tables, split), read_diagnoses(tables), load_models()
     with progress("Rating", len(cubes)) as bar:
         if Path(split) == Path("train"):
-            _, scored = fit_models(models.networks, studied_nodules(models.networks, _counted(cubes, bar)))
+            _, scored = fit_models(models.networks, studied_nodules(models.networks, bar.each(cubes)))
             say("Cross-validated over patients:")
         else:
-            scored = scored_by(models, _counted(cubes, bar))
+            scored = scored_by(models, bar.each(cubes))
     _say_results(scored, diagnoses)
 
 
@@ -103,7 +103,7 @@ def library(
     cubes = [case for split in splits for case in lidc_cases(data, tables, split) if case.own]
     diagnoses = read_diagnoses(tables)
     with output_file(out, tables.glob("*/*.csv*")) as scratch, progress("Rating", len(cubes)) as bar:
-        entries = library_entries(_counted(cubes, bar), diagnoses)
+        entries = library_entries(bar.each(cubes), diagnoses)
         if not entries:
             raise InputError("The data holds no nodule that two readers or more outlined.")
         write_library(scratch, entries)

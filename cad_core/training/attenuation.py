@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import xlogy
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
-from sklearn.preprocessing import StandardScaler
 
 from cad_core.errors import InputError
 from cad_core.measurement.attenuation import TYPES, readers_attenuation
-from cad_core.measurement.classifier import Classifier, feature_matrix
+from cad_core.measurement.classifier import Classifier
 from cad_core.measurement.density import Patch
 from cad_core.measurement.features import Features, features_of
 from cad_core.measurement.measuring import load_models
@@ -19,6 +17,7 @@ from cad_core.measurement.outlining import outline_at
 from cad_core.measurement.size import size_of
 from cad_core.scan import Array
 from cad_core.training.dataset import Case
+from cad_core.training.logistic import fit_logistic
 from cad_core.training.outline_examples import AGREEING_READERS, examples
 
 FOLDS = 5
@@ -66,23 +65,7 @@ def fit_attenuation(nodules: Sequence[Textured]) -> Fit:
     held_out = {strength: np.zeros(targets.shape) for strength in STRENGTHS}
     for seen, unseen in GroupKFold(FOLDS).split(targets, groups=patients):
         for strength, shares in held_out.items():
-            model = _logistic([rows[i] for i in seen], targets[seen], strength)
+            model = fit_logistic([rows[i] for i in seen], targets[seen], strength)
             shares[unseen] = model.shares([rows[i] for i in unseen])
     best = max(STRENGTHS, key=lambda strength: xlogy(targets, held_out[strength]).sum())
-    return Fit(_logistic(rows, targets, best), held_out[best])
-
-
-def _logistic(rows: Sequence[Features], targets: Array, strength: float) -> Classifier:
-    """`targets` is (nodule, type): how much each nodule counts for each type."""
-    names, classes = tuple(rows[0]), targets.shape[1]
-    values = feature_matrix(rows, names)
-    limits = np.percentile(values, (0.2, 99.8), axis=0)
-    scaler = StandardScaler()
-    # Each nodule stands once in each class, with that class's weight, so no fold lacks a class.
-    fitted = LogisticRegression(C=1 / strength, max_iter=2000).fit(
-        scaler.fit_transform(values.clip(*limits)).repeat(classes, axis=0),
-        np.tile(np.arange(classes), len(rows)),
-        sample_weight=targets.ravel(),
-    )
-    weights = fitted.coef_ / scaler.scale_
-    return Classifier(names, limits, weights.T, fitted.intercept_ - weights @ scaler.mean_)
+    return Fit(fit_logistic(rows, targets, best), held_out[best])

@@ -40,6 +40,7 @@ def test_whole_lungs_are_preferred(site):
     read(site, 2021, description="Abdomen")
     site.outcome = analysed
     assert read(site, 2022) == [2020]
+    assert "2021-03-01 was not compared" in site.report.priors_unknown
 
 
 @pytest.mark.parametrize(

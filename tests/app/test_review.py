@@ -3,8 +3,10 @@
 from contextlib import closing
 
 import pytest
+from sqlalchemy import update
 
 from app.outcome import Outcome
+from app.tables import Study
 from app.worker import JobFailed
 from tests.app.builders import NOT_A_CHEST, analysed
 from tests.app.site import Site
@@ -112,3 +114,14 @@ def test_series_of_two_patients_are_not_chosen_between(site):
 def test_a_mixed_series_does_not_hold_up_a_clean_one(site):
     site.push(images() + images(series_uid="1.9")[:9] + images(patient_id="OTHER", series_uid="1.9")[9:])
     assert (site.after(3).nodule_count, site.delivered()) == (0, ["report", "summary"])
+
+
+def test_new_advice_that_cannot_be_written_leaves_the_report_standing(site):
+    site.push(images())
+    site.after(3)
+    site.run = lambda *_: crash()
+    with site.database.write() as session:
+        session.execute(update(Study).values(clinical={"context": "screening"}, status="queued"))
+    study = site.after(3)
+    assert (study.status, study.revision, study.nodule_count) == ("delivering", 1, 0)
+    assert "do not have the latest clinical facts: it broke" in study.reason

@@ -14,9 +14,9 @@ from cad_core.malignancy.scales import leaning, to_share
 from cad_core.measurement.classifier import Classifier, feature_matrix
 from cad_core.measurement.features import Features
 from cad_core.report.rating import ClassDensity, RatingScale
-from cad_core.training.attenuation import _logistic
 from cad_core.training.dataset import Case
 from cad_core.training.discriminant import stepwise_discriminant
+from cad_core.training.logistic import fit_logistic
 from cad_core.training.outline_examples import AGREEING_READERS
 from cad_core.training.rating.nodules import Scored, fold_of, measured_examples
 
@@ -91,7 +91,7 @@ def _fit_way(nodules: Sequence[Studied]) -> Classifier:
 def _fit_score(rows: Sequence[Features], nodules: Sequence[Studied]) -> Classifier:
     """A logistic model of the readers' mean rating, in which a nodule counts once for each of its readers."""
     shares = np.array([to_share("malignancy", nodule.label.ratings["malignancy"]) for nodule in nodules])
-    model = _logistic(rows, np.column_stack([1 - shares, shares]) * [[n.label.readers] for n in nodules], RIDGE)
+    model = fit_logistic(rows, np.column_stack([1 - shares, shares]) * [[n.label.readers] for n in nodules], RIDGE)
     # Of two classes, scikit-learn leaves out the first, whose logit is 0.
     return replace(model, weights=np.pad(model.weights, ((0, 0), (1, 0))), bias=np.pad(model.bias, (1, 0)))
 

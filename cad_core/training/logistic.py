@@ -1,0 +1,27 @@
+"""Fitting a logistic model on named features to soft targets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+from cad_core.measurement.classifier import Classifier, feature_matrix
+from cad_core.measurement.features import Features
+from cad_core.scan import Array
+
+
+def fit_logistic(rows: Sequence[Features], targets: Array, strength: float) -> Classifier:
+    """`targets` is (nodule, type): how much each nodule counts for each type."""
+    names, classes = tuple(rows[0]), targets.shape[1]
+    values = feature_matrix(rows, names)
+    limits = np.percentile(values, (0.2, 99.8), axis=0)
+    scaler = StandardScaler()
+    # Each nodule stands once in each class, with that class's weight, so no fold lacks a class.
+    fitted = LogisticRegression(C=1 / strength, max_iter=2000).fit(
+        scaler.fit_transform(values.clip(*limits)).repeat(classes, axis=0),
+        np.tile(np.arange(classes), len(rows)),
+        sample_weight=targets.ravel(),
+    )
+    weights = fitted.coef_ / scaler.scale_
+    return Classifier(names, limits, weights.T, fitted.intercept_ - weights @ scaler.mean_)
