@@ -100,7 +100,14 @@ def find_lungs(scan: Scan) -> Lungs:
     if coverage.complete and ml < _MIN_WHOLE_ML:
         raise Declined("Too little of the lungs holds air for them to be outlined.")
     labels = closed_sides(split_sides(hu, air, middle - box[2].start))
+    if coverage.whole:
+        coverage = coverage.model_copy(update={"shrunken": _shrunken(labels)})
     return Lungs(*_upright(labels, grid), coverage)
+
+
+def _shrunken(labels: Array) -> Side | None:
+    right, left = (np.count_nonzero(labels == side) for side in (RIGHT, LEFT))
+    return Side.RIGHT if 2 * right < left else Side.LEFT if 2 * left < right else None
 
 
 def _coverage(air: Array, outside: Array, grid: Grid) -> Coverage:

@@ -132,7 +132,7 @@ class Exam:
             clinical=clinical,
             thick=round(report.slice_mm, 2) > THICK_MM,
             capped=report.capped,
-            lungs_cut=not report.coverage.complete or report.coverage.sides_cut,
+            lungs_cut=not report.coverage.whole,
             compared=None in refusals,
             prior_unused=any((*refusals, report.priors_unknown)),
             unlisted=tuple(size for size in unsure if size.calcification is not Calcification.COMPLETE),
@@ -142,7 +142,7 @@ class Exam:
     def doubt(self) -> str | None:
         """Why the patient cannot be reassured, as a clause."""
         if self.lungs_cut:
-            return "part of the lungs was not scanned"
+            return "part of the lungs was not searched"
         if self.capped:
             return "more nodules were marked than are reported"
         if self.prior_unused and not self.compared and not all(case.harmless for case in self.cases):

@@ -6,7 +6,7 @@ from cad_core.outline import Outline
 from cad_core.report.advice import Advice, NoduleAdvice
 from cad_core.report.change import Change, Comparison
 from cad_core.report.measurements import Measurements
-from cad_core.report.place import Place
+from cad_core.report.place import Place, Side
 from cad_core.report.rating import Rating, RatingScale, Similar
 from cad_core.scan import Point
 
@@ -60,11 +60,17 @@ class Coverage(BaseModel, frozen=True):
     top_cut: bool = Field(description="The uppermost slice still runs through lung")
     bottom_cut: bool = Field(description="The lowermost slice still runs through lung")
     sides_cut: bool = Field(default=False, description="The field of view runs through lung; more slices cannot help")
+    shrunken: Side | None = Field(default=None, description="A lung that is under half the size of the other")
     z_range_mm: tuple[float, float] = Field(description="Lowest and highest z that holds lung")
 
     @property
     def complete(self) -> bool:
         return not (self.top_cut or self.bottom_cut)
+
+    @property
+    def whole(self) -> bool:
+        """Whether, as far as can be told, all lung was searched."""
+        return self.complete and not self.sides_cut and self.shrunken is None
 
 
 class Report(BaseModel, frozen=True):

@@ -16,8 +16,7 @@ MEASUREMENTS_ONLY = "This copy is limited to measurements."
 def findings(report: Report) -> str:
     count = len(report.nodules)
     if not count:
-        whole = report.coverage.complete and not report.coverage.sides_cut
-        return f"No nodules found{'' if whole else ' in the part of the lungs that was scanned'}."
+        return f"No nodules found{'' if report.coverage.whole else ' in the part of the lungs that was searched'}."
     return f"{count} {'finding' if count == 1 else 'findings'} marked."
 
 

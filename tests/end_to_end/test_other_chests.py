@@ -42,6 +42,7 @@ def test_one_lung(chest, in_lung):
     assert nodule_at("left lower", report.nodules)
     assert {nodule.side for nodule in report.nodules} == {"left"}
     assert report.coverage.complete
+    assert "The right lung is small or absent; any airless part of it was not searched." in report.warnings
 
 
 @pytest.mark.parametrize(

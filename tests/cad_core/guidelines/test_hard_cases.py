@@ -121,4 +121,4 @@ def test_what_a_step_down_rests_on_is_said():
 
 
 def test_a_narrow_field_of_view_qualifies_no_nodules():
-    assert sentences.findings(report(narrow=True)) == "No nodules found in the part of the lungs that was scanned."
+    assert sentences.findings(report(narrow=True)) == "No nodules found in the part of the lungs that was searched."

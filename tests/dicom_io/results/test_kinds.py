@@ -77,7 +77,7 @@ def test_a_negative_report_says_so_in_every_kind_that_it_has(results):
     objects = results(images(), report(cut=True), kinds=list(Kind))
     assert {Kind.of_series(dataset.SeriesNumber) for dataset in objects} == set(Kind) - {Kind.SEG, Kind.KOS}
     for dataset in objects:
-        assert "No nodules found in the part of the lungs that was scanned." in text_of(dataset)
+        assert "No nodules found in the part of the lungs that was searched." in text_of(dataset)
 
 
 def test_without_opinions_no_object_depends_on_them(tmp_path):
