@@ -1,0 +1,27 @@
+// In place of the configuration that OHIF ships, which points at public servers.
+window.config = {
+  routerBasename: null,
+  extensions: [],
+  modes: [],
+  showStudyList: false,
+  maxNumberOfWebWorkers: 1,
+  investigationalUseDialog: { option: "never" },
+  defaultDataSourceName: "orthanc",
+  dataSources: [
+    {
+      namespace: "@ohif/extension-default.dataSourcesModule.dicomweb",
+      sourceName: "orthanc",
+      configuration: {
+        name: "orthanc",
+        qidoRoot: "/dicom-web",
+        wadoRoot: "/dicom-web",
+        imageRendering: "wadors",
+        thumbnailRendering: "wadors",
+        enableStudyLazyLoad: true,
+        omitQuotationForMultipartRequest: true,
+        bulkDataURI: { enabled: true },
+      },
+    },
+  ],
+};
+localStorage.setItem("shownTours", '["basicViewerTour"]');
