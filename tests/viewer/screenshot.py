@@ -22,7 +22,7 @@ from tests.viewer.browser import ohif
 from tests.viewer.marks import outline_of
 
 HEIGHT_MM = 185
-WINDOW_HU = (-1150, 1050)
+WINDOW_HU = (-1200, 799)
 """Wider than a lung window, on whose white the label cannot be read."""
 
 
@@ -51,4 +51,4 @@ def screenshot(folder):
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         picture = screenshot(Path(scratch))
-    picture.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1).save(sys.argv[1], optimize=True)
+    picture.convert("RGB").quantize(kmeans=1).save(sys.argv[1], optimize=True)
