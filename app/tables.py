@@ -102,6 +102,8 @@ class Study(Base):
     """CT came under another patient ID after a report was made, so nothing more is sent."""
     due_at: Mapped[float | None] = mapped_column(index=True)
     """When to look at the study again."""
+    priority: Mapped[int] = mapped_column(default=0, server_default="0")
+    """The higher is analysed first."""
 
     revisions: Mapped[list[Revision]] = relationship(
         back_populates="study", order_by="Revision.number", cascade="all, delete-orphan", passive_deletes=True
