@@ -41,6 +41,12 @@ class PullState(StrEnum):
     FAILED = "failed"
 
 
+class Role(StrEnum):
+    ADMIN = "admin"
+    READER = "reader"
+    SENDER = "sender"
+
+
 class Base(DeclarativeBase):
     metadata = MetaData(
         naming_convention={
@@ -295,3 +301,58 @@ class Delivery(Base):
     due_at: Mapped[float]
 
     result: Mapped[Result] = relationship(back_populates="deliveries")
+
+
+class Account(Base):
+    """A person or a system. It is never deleted, so a name in the audit log has one meaning."""
+
+    __tablename__ = "accounts"
+
+    name: Mapped[str] = mapped_column(String(64), unique=True)
+    role: Mapped[Role]
+    password_hash: Mapped[str | None]
+    created_at: Mapped[float]
+    revoked_at: Mapped[float | None]
+
+    tokens: Mapped[list[Token]] = relationship(
+        back_populates="account", order_by="Token.id", cascade="all, delete-orphan", passive_deletes=True
+    )
+
+
+class Token(Base):
+    """A bearer token, or the cookie of a session."""
+
+    __tablename__ = "tokens"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    account_id: Mapped[int] = _belongs_to("accounts", index=True)
+    digest: Mapped[str] = mapped_column(String(64), unique=True)
+    cookie: Mapped[bool]
+    created_at: Mapped[float]
+    expires_at: Mapped[float | None]
+
+    account: Mapped[Account] = relationship(back_populates="tokens")
+
+
+class Attempt(Base):
+    """A recent attempt to get in that failed, or that is still being checked."""
+
+    __tablename__ = "attempts"
+
+    key: Mapped[str] = mapped_column(String(64), index=True)
+    """A digest of what it counts against."""
+    at: Mapped[float] = mapped_column(index=True)
+
+
+class AuditEntry(Base):
+    __tablename__ = "audit"
+
+    at: Mapped[float] = mapped_column(index=True)
+    actor: Mapped[str] = mapped_column(index=True)
+    address: Mapped[str | None]
+    action: Mapped[str]
+    study_id: Mapped[int | None]
+    """The study's running number. It is no foreign key, since the entry outlives the study."""
+    study_digest: Mapped[str | None] = mapped_column(String(64), index=True)
+    """A digest of its UID."""
+    detail: Mapped[str]
