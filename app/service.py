@@ -38,7 +38,7 @@ def run(settings: Settings) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, _leave)
         files = stack.enter_context(closing(Files(settings.data_dir, settings.min_free_mb)))
-        database = stack.enter_context(closing(Database(settings.data_dir / "nodulant.sqlite")))
+        database = stack.enter_context(closing(Database(settings.database)))
         token = settings.token.get_secret_value() if settings.token else files.token()
         clock = Clock()
         server = _http_server(settings, create_api(settings, database, files, clock, token))

@@ -23,8 +23,10 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 from pydantic_settings import SettingsError as UnreadableVariable
+from sqlalchemy import URL
 
 from app.clinical import ContextRules
+from app.cluster_settings import ClusterSettings, postgresql_url
 from app.destinations import AeTitle, Destination, Kinds, Selection, items
 from app.pacs_settings import PacsSettings
 from app.readiness import Patience
@@ -53,7 +55,7 @@ Phrases = Annotated[tuple[str, ...], NoDecode, BeforeValidator(items)]
 AllowedCaller = Annotated[Caller, PlainValidator(lambda value: Caller.parse(str(value)))]
 
 
-class Settings(BaseSettings, Options, Profile, ContextRules, PacsSettings):
+class Settings(BaseSettings, Options, Profile, ContextRules, PacsSettings, ClusterSettings):
     """`nodulant init` writes each field's description into the file, with its example if it has no default."""
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid", frozen=True)
@@ -126,6 +128,13 @@ class Settings(BaseSettings, Options, Profile, ContextRules, PacsSettings):
     )
     webhook: Webhook | None = Field(None, description="A system to tell when a study ends, without patient details.")
     retry_max_s: Seconds = Field(60, description="The longest wait between tries at a destination or the webhook.")
+
+    @property
+    def database(self) -> Path | URL:
+        """What `Database` opens."""
+        if self.database_url:
+            return postgresql_url(self.database_url.get_secret_value())
+        return self.data_dir / "nodulant.sqlite"
 
     @property
     def options(self) -> Options:

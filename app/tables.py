@@ -356,3 +356,22 @@ class AuditEntry(Base):
     study_digest: Mapped[str | None] = mapped_column(String(64), index=True)
     """A digest of its UID."""
     detail: Mapped[str]
+
+
+class Member(Base):
+    """A running process of the service."""
+
+    __tablename__ = "members"
+
+    name: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[str] = mapped_column(String(16))
+    seen_at: Mapped[float]
+
+
+class Turn(Base):
+    """When a process last took its turn at a periodic job."""
+
+    __tablename__ = "turns"
+
+    name: Mapped[str] = mapped_column(unique=True)
+    taken_at: Mapped[float]

@@ -45,3 +45,15 @@ def program():
 def nodulant():
     """The installed command."""
     return str(Path(sys.executable).with_name("nodulant"))
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    """A real server. A test that calls its `stop` must also call its `start`."""
+    from tests.postgresql import Postgresql, postgresql_programs
+
+    if not postgresql_programs().is_dir():
+        missing("Debian's postgresql")
+    server = Postgresql()
+    yield server
+    server.close()
