@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from multiprocessing import resource_tracker
@@ -18,6 +19,10 @@ from cad_core.errors import InputError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Call = tuple[Callable[..., T], tuple[Any, ...], dict[str, Any]]
+
+WARM_UP_S = 600.0
+"""The time that a fresh process has to get ready, none of which is taken from its first job."""
 
 
 class JobFailed(Exception):
@@ -43,36 +48,48 @@ class Worker:
 
     def run(self, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """The job's result. After a failure the next job gets a fresh process."""
-        return self._run((job, args, kwargs), self._timeout_s)
+        return self._run((job, args, kwargs), self._timeout_s, "analysis_timeout_s")
 
     def await_warm_up(self) -> None:
         """Raises JobFailed if it fails. The call is repeated for that, so `warm_up` should cache what it loads."""
-        self._run((self._warm_up, (), {}), None)
+        self._run((self._warm_up, (), {}), WARM_UP_S, "to start")
 
     def close(self) -> None:
         with self._life:
             self.closed = True
             self._kill()
 
-    def _run(self, call: tuple[Callable[..., T], tuple[Any, ...], dict[str, Any]], timeout_s: float | None) -> T:
+    def _run(self, call: Call[T], timeout_s: float, limit: str) -> T:
         with self._turn:
             if not self._process.is_alive():
                 self._restart()
             try:
-                self._pipe.send(call)
-                if self._pipe.poll(timeout_s):
-                    result, failure = self._pipe.recv()
-                else:
-                    failure = f"it took over {self._timeout_s:g} s (analysis_timeout_s)"
-            except (EOFError, OSError):
+                if not self._warm:
+                    self._warm = self._call((bool, (1,), {}), WARM_UP_S, "to start")
+                return self._call(call, timeout_s, limit)
+            except JobFailed:
                 self._restart()
-                raise WorkerDied("its process died, perhaps for lack of memory") from None
-            if failure is None:
-                return result
-            self._restart()
+                raise
+
+    def _call(self, call: Call[T], timeout_s: float, limit: str) -> T:
+        """The limit is kept by a kill, since a process that is stuck can block the sending of a job too."""
+        deadline, watchdog = time.monotonic() + timeout_s, threading.Timer(timeout_s, self._process.kill)
+        watchdog.start()
+        try:
+            self._pipe.send(call)
+            result, failure = self._pipe.recv()
+        except (EOFError, OSError):
+            if time.monotonic() >= deadline:
+                raise JobFailed(f"it took over {timeout_s:g} s ({limit})") from None
+            raise WorkerDied("its process died, perhaps for lack of memory") from None
+        finally:
+            watchdog.cancel()
+        if failure is not None:
             raise JobFailed(failure)
+        return result
 
     def _start(self) -> None:
+        self._warm = False
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, self._warm_up, self._memory_mb))
@@ -100,6 +117,7 @@ class Worker:
 
 def _serve(pipe: Connection, warm_up: Callable[[], None], memory_mb: int) -> None:
     threading.Thread(target=_follow_parent, daemon=True).start()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A crash would leave a patient's images in a core file.
     # Unlike the address space, the data segment leaves out libraries and what a GPU driver reserves.
     _, hard = resource.getrlimit(resource.RLIMIT_DATA)
     wanted = memory_mb << 20

@@ -1,8 +1,11 @@
 import os
+import resource
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -54,6 +57,22 @@ def test_a_job_that_hangs_is_stopped():
         pytest.raises(JobFailed, match="took over"),
     ):
         worker.run(hang)
+
+
+def test_the_warm_up_of_a_fresh_process_is_not_taken_from_its_first_job():
+    with closing(Worker(partial(time.sleep, 2), timeout_s=1.9, memory_mb=300)) as worker:
+        assert worker.run(abs, -1) == 1
+
+
+def test_a_stuck_process_is_stopped_though_it_never_takes_the_job():
+    with closing(Worker(os.getpid, timeout_s=2, memory_mb=300)) as worker:
+        os.kill(worker.run(os.getpid), signal.SIGSTOP)
+        with pytest.raises(JobFailed, match="took over"):
+            worker.run(len, bytes(10 << 20))
+
+
+def test_a_crash_leaves_no_core_file(worker):
+    assert worker.run(resource.getrlimit, resource.RLIMIT_CORE) == (0, 0)
 
 
 def test_the_warm_up_has_no_time_limit_but_its_failure_is_told():
