@@ -1,19 +1,24 @@
 """Opening the database, bringing it up to date, and transactions on it."""
 
+import re
 import threading
-import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import psycopg
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, select
-from sqlalchemy.exc import DatabaseError
+from psycopg.abc import Buffer
+from psycopg.types.string import StrDumperUnknown
+from pydantic_core import to_json
+from sqlalchemy import URL, Connection, Engine, ExceptionContext, create_engine, event
+from sqlalchemy.exc import DatabaseError, DBAPIError
 from sqlalchemy.orm import Session
 
+from app.metrics.tallies import save_tallies
 from cad_core.errors import InputError
 
 _NOTICE_LOSS = {
@@ -23,6 +28,9 @@ _NOTICE_LOSS = {
     "tcp_user_timeout": "25000",
 }
 """Without these, a connection to a machine that has lost its power hangs for hours."""
+LONGEST_PAUSE_S = 20
+"""PostgreSQL undoes a write that stands still this long, so that a frozen process holds up nobody for longer."""
+_WRITERS_LOCK = int.from_bytes(b"nodulant")
 
 
 def sqlite_engine(path: Path) -> Engine:
@@ -40,38 +48,66 @@ def sqlite_engine(path: Path) -> Engine:
 
 
 def postgresql_engine(url: URL) -> Engine:
-    """An engine that replaces lost connections."""
-    return create_engine(
-        url.set(query=_NOTICE_LOSS | dict(url.query)), pool_pre_ping=True, max_overflow=-1, hide_parameters=True
+    """An engine that replaces lost connections, and takes whatever SQLite takes."""
+    engine = create_engine(
+        url.set(query=_NOTICE_LOSS | dict(url.query)),
+        pool_pre_ping=True,
+        max_overflow=-1,
+        hide_parameters=True,
+        json_serializer=_json,
     )
 
+    @event.listens_for(engine, "connect")
+    def configure(connection: psycopg.Connection, _: Any) -> None:
+        connection.adapters.register_dumper(str, _TextDumper)
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{LONGEST_PAUSE_S}s'")
+        connection.commit()
 
-def lock(session: Session, name: str) -> None:
-    """Make other writers who ask for this name wait for the transaction's end. For what has no row to lock yet."""
-    if session.get_bind().dialect.name == "postgresql":  # SQLite has one writer at a time anyway.
-        session.execute(select(func.pg_advisory_xact_lock(zlib.crc32(name.encode(errors="backslashreplace")))))
+    @event.listens_for(engine, "handle_error")
+    def keep_first_line(context: ExceptionContext) -> None:
+        """The further lines of PostgreSQL's messages quote the rows."""
+        for error in (context.original_exception, context.sqlalchemy_exception):
+            if isinstance(error, psycopg.Error | DBAPIError) and error.args:
+                error.args = (str(error.args[0]).partition("\n")[0],)
+
+    return engine
+
+
+class _TextDumper(StrDumperUnknown):
+    def dump(self, obj: str) -> Buffer | None:
+        return super().dump(obj.replace("\0", "\ufffd"))
+
+
+def _json(value: object) -> str:
+    """PostgreSQL's JSON has no NUL, NaN or infinity. Our models read the last two back from text."""
+    text = to_json(value, inf_nan_mode="strings").decode()
+    return re.sub(r"(\\\\)|\\u0000", lambda found: found[1] or "\ufffd", text)
 
 
 class Database:
-    """Several processes may have it open at once. `place` is a SQLite file, or `Settings.database`."""
+    """Several processes may have it open at once. `place` is a SQLite file, or `Settings.database`.
+
+    On PostgreSQL as on SQLite, writers take turns, so none sees a row change under it and none can deadlock.
+    """
 
     def __init__(self, place: Path | URL) -> None:
-        self._one_writer: AbstractContextManager[object]
+        self._one_writer = threading.Lock()  # Our own threads wait here, where it costs no connection and no retries.
         if isinstance(place, Path):
             self.engine = sqlite_engine(place)
-            event.listen(self.engine, "begin", _begin)
+            self.engine.update_execution_options(begin="BEGIN")  # The driver leaves reads and DDL outside.
             self._reading, self._writing = self.engine, self.engine.execution_options(begin="BEGIN IMMEDIATE")
-            self._one_writer = threading.Lock()  # SQLite would make our other threads sleep and retry.
         else:
             self.engine = postgresql_engine(place)
-            self._reading, self._writing = self.engine.execution_options(isolation_level="REPEATABLE READ"), self.engine
-            self._one_writer = nullcontext()
+            self._reading = self.engine.execution_options(
+                isolation_level="REPEATABLE READ", begin="SET LOCAL idle_in_transaction_session_timeout = 0"
+            )
+            self._writing = self.engine.execution_options(begin=f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+        event.listen(self.engine, "begin", _begin)
         try:
             self._migrate()
         except DatabaseError as error:
             name = place if isinstance(place, Path) else place.database
-            problem = str(error.orig).partition("\n")[0]
-            raise InputError(f"The database {name} cannot be used: {problem}.") from error
+            raise InputError(f"The database {name} cannot be used: {error.orig}.") from error
 
     def read(self) -> Session:
         """A consistent view, to use in a `with` block."""
@@ -79,9 +115,10 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """A transaction that commits at the end of the block. Keep it short, and lock a study before changing it."""
+        """A transaction that commits at the end of the block. Keep it short: senders wait for it."""
         with self._one_writer, Session(self._writing, expire_on_commit=False) as session, session.begin():
             yield session
+            save_tallies(session)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -90,7 +127,6 @@ class Database:
         config = Config()
         config.set_main_option("script_location", "migrations:.")
         with self.write() as session:
-            lock(session, "migrations")
             config.attributes["connection"] = session.connection()
             try:
                 command.upgrade(config, "head")
@@ -99,5 +135,5 @@ class Database:
 
 
 def _begin(connection: Connection) -> None:
-    """SQLite's driver leaves reads and DDL outside the transaction."""
-    connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
+    if statement := connection.get_execution_options().get("begin"):
+        connection.exec_driver_sql(statement)

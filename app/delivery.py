@@ -9,11 +9,14 @@ from pydicom.errors import InvalidDicomError
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from app.access.audit import SERVICE, record
 from app.database import Database
 from app.destinations import Destination, backoff_s, successor
 from app.files import Files
+from app.metrics.events import FAILURES, STAGES, Failure, Stage
 from app.settings import Settings
-from app.tables import UNSETTLED, Delivery, DeliveryState, Result, Revision, Status, Study
+from app.tables import REJECTION_NOTE, UNSETTLED, Delivery, DeliveryState, Result, Revision, Status, Study
+from app.withdrawal import notes_of, send_note
 from dicom_io.kinds import Kind
 from dicom_io.remote import BrokenOff, Unreachable
 from dicom_io.sender import Answer, Verdict
@@ -21,12 +24,14 @@ from dicom_io.sender import Answer, Verdict
 log = logging.getLogger(__name__)
 
 PENDING = Delivery.state == DeliveryState.PENDING
+BATCH = 5000
 
 _STATES = {
     Verdict.STORED: DeliveryState.DELIVERED,
     Verdict.TRY_AGAIN: DeliveryState.PENDING,
     Verdict.REJECTED: DeliveryState.REJECTED,
 }
+_FAILURES = {Verdict.TRY_AGAIN: Failure.DELIVERY_POSTPONED, Verdict.REJECTED: Failure.DELIVERY_REJECTED}
 
 
 class Courier:
@@ -85,7 +90,7 @@ class Courier:
         with self._database.write() as session:
             for study in session.scalars(waiting).all():
                 study.unrouted = False
-                if (revision := study.current) is None or study.disputed:
+                if (revision := study.current) is None or study.disputed or study.stopped:
                     continue
                 served = {delivery.destination for delivery in revision.deliveries}
                 for destination in self._settings.destinations:
@@ -116,7 +121,7 @@ class Courier:
         """A result that has waited through a change of settings goes only where the new ones allow."""
         study, (kinds, opinions) = result.revision.study, destination.selection(self._settings.objects)
         chosen = result.kind in (*kinds, Kind.SUMMARY) and (opinions or not result.opinions)
-        if not chosen or not destination.routes(study.callers):
+        if result.selection != REJECTION_NOTE and not (chosen and destination.routes(study.callers)):
             return Answer(Verdict.REJECTED, f"The settings of {destination} no longer allow what was waiting for it.")
         try:
             return dcmread(self._files.path(study.uid, result.digest))
@@ -125,7 +130,13 @@ class Courier:
 
     def _record(self, ids: Sequence[int], answer: Answer) -> None:
         with self._database.write() as session:
-            self._apply(session, [session.get_one(Delivery, id) for id in ids], answer)
+            if answer.verdict in _FAILURES:
+                FAILURES.add(session, _FAILURES[answer.verdict])
+            for start in range(0, len(ids), BATCH):
+                these = Delivery.id.in_(ids[start : start + BATCH])
+                studies = select(Revision.study_id).join(Result).join(Delivery).where(these)
+                session.execute(select(Study.id).where(Study.id.in_(studies)).order_by(Study.id).with_for_update())
+                self._apply(session, session.scalars(select(Delivery).where(these)).all(), answer)
 
     def _apply(self, session: Session, deliveries: Sequence[Delivery], answer: Answer) -> None:
         if answer.reason and any(delivery.reason != answer.reason for delivery in deliveries):
@@ -136,6 +147,13 @@ class Courier:
                 delivery.state, delivery.reason = _STATES[answer.verdict], answer.reason
                 delivery.due_at = now + backoff_s(delivery.attempts, self._settings.retry_max_s)
                 delivery.attempts += 1
+            if answer.verdict is Verdict.STORED:
+                result, revision = delivery.result, delivery.result.revision
+                record(session, SERVICE, "send", revision.study, f"{result.kind} to {delivery.destination}")
+                if revision.withdrawn_at and result.selection != REJECTION_NOTE:  # It was already on its way.
+                    send_note(revision, delivery.destination, [result], self._files)
+                if answer.verdict is Verdict.STORED:
+                    STAGES.observe(session, Stage.DELIVERY, now - delivery.result.revision.created_at)
         for study in {delivery.result.revision.study for delivery in deliveries}:
             if study.status is Status.DELIVERING:
                 show_delivery(study)
@@ -144,11 +162,15 @@ class Courier:
 
 
 def add_deliveries(revision: Revision, destination: Destination, settings: Settings) -> None:
+    """Have it sent now. The record of an earlier delivery stays, since a withdrawal goes by it."""
+    address = str(destination)
     for result in revision.results:
         if result.selection in (None, str(destination.selection(settings.objects))):
-            result.deliveries.append(
-                Delivery(destination=str(destination), state=DeliveryState.PENDING, attempts=0, due_at=time.time())
-            )
+            unsent = [d for d in result.deliveries if d.destination == address and d.state != DeliveryState.DELIVERED]
+            if not unsent:
+                result.deliveries.append(Delivery(destination=address, attempts=0))
+            for delivery in unsent or result.deliveries[-1:]:
+                delivery.state, delivery.reason, delivery.due_at = DeliveryState.PENDING, None, time.time()
 
 
 def cancel_deliveries(study: Study, reason: str) -> None:
@@ -160,6 +182,11 @@ def cancel_deliveries(study: Study, reason: str) -> None:
 
 def explain_delivery(study: Study) -> None:
     reasons = [study.current.withheld, *(d.reason for d in study.current.deliveries)] if study.current else []
+    for note in (note for revision in study.revisions if revision.withdrawn_at for note in notes_of(revision)):
+        if note.state is DeliveryState.REJECTED:
+            reasons.append(f"{note.destination} takes no rejection note, so delete the withdrawn series there.")
+        elif note.state is DeliveryState.PENDING and note.reason:
+            reasons.append(f"A rejection note is waiting. {note.reason}")
     study.delivery_reason = " ".join(dict.fromkeys(filter(None, reasons))) or None
 
 

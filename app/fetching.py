@@ -12,6 +12,7 @@ from app.database import Database
 from app.destinations import backoff_s
 from app.files import Files
 from app.intake import PULL, Intake
+from app.metrics.events import FAILURES, Failure
 from app.priors import first_ct_header
 from app.pulls import plan
 from app.settings import Settings
@@ -138,6 +139,8 @@ class Fetcher:
         with self._database.write() as session:
             pull = session.get_one(Pull, pull_id)
             pull.state, pull.reason, pull.due_at = state, reason, None
+            if state is PullState.FAILED:
+                FAILURES.add(session, Failure.PULL)
             for retrieval in pull.retrievals:
                 retrieval.expected_until = min(retrieval.expected_until, time.time() + STRAGGLERS_S)
         if state is PullState.FAILED:

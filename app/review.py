@@ -11,15 +11,17 @@ from app import jobs
 from app.completion import advised_anew, complete
 from app.database import Database
 from app.delivery import explain_delivery, show_delivery
+from app.drafts import discard_stray_results
 from app.files import Files
 from app.inventory import Inventory, Series
 from app.lookalikes import Lookalikes
+from app.metrics.events import FAILURES, STAGES, Failure, Stage, count_results
 from app.outcome import Outcome
 from app.priors import Priors, held_priors
 from app.pulls import want_priors, with_search
 from app.readiness import Analyse, Candidate, Conclude, Patience, Silence, Wait, decide
 from app.replacement import carry_on, replaces
-from app.revisions import draft_revision, publish
+from app.revisions import draft_revision, publish, write_missing_sets
 from app.settings import Settings
 from app.tables import UNSETTLED, Analysis, Revision, Status, Study
 from app.worker import JobFailed, Stopping, Worker, WorkerDied
@@ -50,6 +52,11 @@ class Reviewer:
                 return None
             inventory = self._inventory(study, session)
             candidates = inventory.candidates(study, session)
+        if study.unwritten:
+            try:
+                write_missing_sets(study, inventory, self._database, self._worker, self._files, self._settings)
+            except Stopping:
+                return None
         match decide(candidates, self._silence(study, time.time()), self._patience(study)):
             case Analyse(candidate):
                 return candidate.fingerprint
@@ -72,11 +79,16 @@ class Reviewer:
                 return
             latest.status, latest.reason = Status.ANALYZING, None
             analysis.attempts += 1
+            if analysis.attempts == 1 and not latest.revisions:
+                STAGES.observe(session, Stage.WAITING, time.time() - latest.last_received_at)
+        began = time.monotonic()
         try:
             if analysis.attempts > MAX_ATTEMPTS:
                 raise JobFailed(f"it was cut short {MAX_ATTEMPTS} times, perhaps for lack of memory")
             outcome = self._worker.run(jobs.analyse, fingerprint, series.stack, self._settings.options)
         except WorkerDied:
+            with self._database.write() as session:
+                FAILURES.add(session, Failure.WORKER_DIED)
             return
         except Stopping:
             with self._database.write() as session:
@@ -84,14 +96,18 @@ class Reviewer:
             return
         except JobFailed as failure:
             outcome = Outcome.failure(failure, chest=not named_elsewhere(series.stack.header))
-        self._record(study_id, fingerprint, outcome)
+            with self._database.read() as session:  # We may have stood still, while another worker did it.
+                done = select(Analysis.outcome_json).filter_by(study_id=study_id, fingerprint=fingerprint)
+                if session.scalar(done):
+                    return
+        self._record(study_id, fingerprint, outcome, time.monotonic() - began)
 
     def _conclude(
         self, study: Study, inventory: Inventory, candidates: list[Candidate], chosen: Candidate
     ) -> str | None:
         outcome = chosen.outcome
         assert outcome is not None
-        revision, trouble = None, None
+        revision, trouble, began = None, None, time.monotonic()
         try:
             match self._next_results(study, inventory, chosen.fingerprint, outcome):
                 case Wait() as wait:
@@ -101,6 +117,11 @@ class Reviewer:
                     series = inventory.series[fingerprint]
                     revision = self._draft(study, series, fingerprint, results)
         except Stopping:
+            return None
+        except OSError as error:
+            reason = f"The results cannot be written yet: {error.strerror}."
+            log.error("Study #%d: %s", study.id, reason)
+            self._wait(study, Wait(self._settings.retry_max_s, reason))
             return None
         except JobFailed as failure:
             if outcome.report and self._replaces(study, outcome):  # Unwritten results are a failure like any other.
@@ -113,14 +134,17 @@ class Reviewer:
             if latest := _unchanged(study, session):
                 if revision:
                     publish(latest, revision, series, self._settings)
+                    discard_stray_results(latest, session, self._files)
+                    count_results(session, latest, series.headers[0], time.monotonic() - began)
                     if latest.comparison_only:
                         revision.withheld = "It is held for comparison only; pull it to have results sent."
                 latest.series, latest.due_at = inventory.notes(latest, candidates), None
+                latest.changes += 1  # A worker that was taken for lost may be about to conclude it too.
                 _settle(latest, outcome)
                 latest.reason = latest.reason or trouble
                 return None
         for result in revision.results if revision else ():
-            self._files.path(study.uid, result.digest).unlink()
+            self._files.path(study.uid, result.digest).unlink(missing_ok=True)
         return None
 
     def _next_results(
@@ -142,7 +166,7 @@ class Reviewer:
             return Wait(min(PRIOR_POLL_S, left), "Waiting for an earlier study of this patient.")
         with self._database.read() as session:
             known = self._lookalikes.for_study(study, session) if outcome.report.nodules else []
-        earlier = [old for revision in study.revisions if (old := revision.outcome.report)]
+        earlier = [old for each in study.revisions if not each.withdrawn_at and (old := each.outcome.report)]
         report, withdrawn = carry_on(outcome.report, earlier)
         report = complete(with_similar(report, known), study, fingerprint, stack, priors, settings, self._worker)
         return fingerprint, outcome.model_copy(update={"report": report, "withdrawn": withdrawn})
@@ -182,8 +206,12 @@ class Reviewer:
             if latest := _unchanged(study, session):
                 latest.status, latest.reason, latest.due_at = Status.RECEIVING, wait.reason, time.time() + wait.seconds
 
-    def _record(self, study_id: int, fingerprint: str, outcome: Outcome) -> None:
+    def _record(self, study_id: int, fingerprint: str, outcome: Outcome, analysis_s: float = 0) -> None:
         with self._database.write() as session:
+            if outcome.failed:
+                FAILURES.add(session, Failure.ANALYSIS)
+            elif outcome.report:
+                STAGES.observe(session, Stage.ANALYSIS, analysis_s)
             _analysis(session, study_id, fingerprint).outcome_json = outcome.model_dump(mode="json")
 
     def _inventory(self, study: Study, session: Session) -> Inventory:

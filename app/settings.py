@@ -25,9 +25,12 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 from pydantic_settings import SettingsError as UnreadableVariable
 from sqlalchemy import URL
 
+from app.access.settings import MIN_EXPOSED_TOKEN, AccessSettings
 from app.clinical import ContextRules
 from app.cluster_settings import ClusterSettings, postgresql_url
+from app.data.settings import RetentionSettings
 from app.destinations import AeTitle, Destination, Kinds, Selection, items
+from app.logs import LogSettings
 from app.pacs_settings import PacsSettings
 from app.readiness import Patience
 from app.webhook import Webhook
@@ -55,13 +58,16 @@ Phrases = Annotated[tuple[str, ...], NoDecode, BeforeValidator(items)]
 AllowedCaller = Annotated[Caller, PlainValidator(lambda value: Caller.parse(str(value)))]
 
 
-class Settings(BaseSettings, Options, Profile, ContextRules, PacsSettings, ClusterSettings):
+class Settings(
+    BaseSettings, Options, Profile, ContextRules, RetentionSettings, PacsSettings, AccessSettings, LogSettings, ClusterSettings
+):
     """`nodulant init` writes each field's description into the file, with its example if it has no default."""
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid", frozen=True)
 
     data_dir: Path = Field(
-        Path("nodulant-data"), description="The folder for images, results and records. One service to a folder."
+        Path("nodulant-data"),
+        description="The folder for images, results and records. Only those with one database_url may share it.",
     )
     min_free_mb: int = Field(500, ge=0, description="With less disk space than this, senders are asked to try later.")
 
@@ -84,7 +90,7 @@ class Settings(BaseSettings, Options, Profile, ContextRules, PacsSettings, Clust
     )
     http_port: Port = Field(8000, description="The API's port; 0 takes a free one.")
     token: SecretStr | None = Field(
-        None, min_length=1, description="The API's bearer token. Without it, one is made and kept in data_dir/token."
+        None, min_length=1, description="The admin's bearer token. Without it, one is made and left in data_dir/token."
     )
     tls_certificate: FilePath | None = Field(
         None, description="A PEM certificate for HTTPS.", examples=["/etc/nodulant/server.pem"]
@@ -181,6 +187,9 @@ class Settings(BaseSettings, Options, Profile, ContextRules, PacsSettings, Clust
             )
         if not is_loopback(self.http_host) and not (self.tls_certificate or self.behind_proxy):
             raise ValueError("To serve HTTP beyond loopback, set tls_certificate and tls_key, or behind_proxy")
+        exposed = self.behind_proxy or not is_loopback(self.http_host)
+        if exposed and self.token and len(self.token) < MIN_EXPOSED_TOKEN:
+            raise ValueError(f"To serve HTTP beyond loopback, token needs {MIN_EXPOSED_TOKEN} characters or more")
         if self.tls_key and not self.tls_certificate:
             raise ValueError("tls_key needs tls_certificate")
         return self

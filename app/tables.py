@@ -8,7 +8,20 @@ from datetime import date
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, Double, Enum, ForeignKey, MetaData, String, Text, UniqueConstraint, false
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Double,
+    Enum,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Text,
+    UniqueConstraint,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship, validates
 
 from app.outcome import Outcome
@@ -26,6 +39,8 @@ class Status(StrEnum):
 
 UNSETTLED = (Status.RECEIVING, Status.QUEUED, Status.ANALYZING)
 ENDED = (Status.COMPLETED, Status.DECLINED, Status.FAILED)
+REJECTION_NOTE = "rejection note"
+"""The `selection` of a result that withdraws others."""
 
 
 class DeliveryState(StrEnum):
@@ -74,9 +89,10 @@ def _belongs_to(table: str, *, index: bool = False) -> Mapped[int]:
 
 class Study(Base):
     __tablename__ = "studies"
+    __table_args__ = (Index("ix_studies_status", "status", "id"),)
 
     uid: Mapped[str] = mapped_column(String(64), unique=True)
-    status: Mapped[Status] = mapped_column(index=True)
+    status: Mapped[Status]
     reason: Mapped[str | None]
     delivery_reason: Mapped[str | None]
     series: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
@@ -110,6 +126,12 @@ class Study(Base):
     """When to look at the study again."""
     priority: Mapped[int] = mapped_column(default=0, server_default="0")
     """The higher is analysed first."""
+    stopped: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """An administrator cancelled or withdrew it, so what arrives is only kept."""
+    unwritten: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
+    """Destinations that are to get the current results, but whose set of objects has yet to be written."""
+    tidied: Mapped[int] = mapped_column(default=0, server_default="0", index=True)
+    """The last stage of retention that was done since its last object came."""
 
     revisions: Mapped[list[Revision]] = relationship(
         back_populates="study", order_by="Revision.number", cascade="all, delete-orphan", passive_deletes=True
@@ -120,7 +142,7 @@ class Study(Base):
 
     @property
     def current(self) -> Revision | None:
-        return self.revisions[-1] if self.revisions else None
+        return self.revisions[-1] if self.revisions and self.revisions[-1].withdrawn_at is None else None
 
     @validates("callers")
     def _note_caller(self, _: str, callers: list[str]) -> list[str]:
@@ -147,6 +169,7 @@ class Ending(Base):
     attempts: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[float | None] = mapped_column(default=lambda: time.time(), index=True)
     """None once there is nothing more to send."""
+    created_at: Mapped[float] = mapped_column(default=lambda: time.time(), server_default="0")
 
 
 class Instance(Base):
@@ -155,12 +178,31 @@ class Instance(Base):
     __tablename__ = "instances"
     __table_args__ = (UniqueConstraint("study_id", "identity"),)
 
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True, sort_order=-1)
     study_id: Mapped[int] = _belongs_to("studies")
     identity: Mapped[str] = mapped_column(String(64))
     """A digest of its patient, series and instance identifiers."""
     digest: Mapped[str] = mapped_column(String(64))
     """A digest of its bytes, which names its file."""
     header: Mapped[dict[str, Any]]
+
+
+class SeriesRecord(Base):
+    """A series as it came under one patient ID. It outlasts the images."""
+
+    __tablename__ = "series"
+
+    study_id: Mapped[int] = _belongs_to("studies", index=True)
+    series_uid: Mapped[str] = mapped_column(String(64), index=True)
+    patient: Mapped[str] = mapped_column(String(64), index=True)
+    """A digest of the patient ID."""
+    ct: Mapped[bool]
+    header: Mapped[dict[str, Any]]
+    """That of its first object, without the frames."""
+    removed: Mapped[int] = mapped_column(default=0)
+    """For a reported series: how many objects retention deleted."""
+    disowned: Mapped[bool] = mapped_column(default=False)
+    """An administrator said that the images are not this patient's."""
 
 
 class Pull(Base):
@@ -234,8 +276,12 @@ class Revision(Base):
     """None for the analysis itself. What a person made is never replaced automatically."""
     fingerprint: Mapped[str] = mapped_column(String(64))
     outcome_json: Mapped[dict[str, Any]]
+    nodule_count: Mapped[int | None]
+    warnings: Mapped[list[str]] = mapped_column(server_default="[]")
+    """Both are copied from the outcome, so that a list of studies reads no report."""
     withheld: Mapped[str | None]
     """Why no destination gets it, though the site has some."""
+    withdrawn_at: Mapped[float | None]
 
     study: Mapped[Study] = relationship(back_populates="revisions")
     results: Mapped[list[Result]] = relationship(
@@ -245,6 +291,12 @@ class Revision(Base):
     @property
     def outcome(self) -> Outcome:
         return Outcome.model_validate(self.outcome_json)
+
+    @validates("outcome_json")
+    def _summarise(self, _: str, outcome: dict[str, Any]) -> dict[str, Any]:
+        report = outcome.get("report")
+        self.nodule_count, self.warnings = (len(report["nodules"]), list(report["warnings"])) if report else (None, [])
+        return outcome
 
     @property
     def deliveries(self) -> list[Delivery]:
@@ -281,6 +333,8 @@ class Result(Base):
     """It is of the site's own set, which DICOMweb serves."""
     attributes: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
     """What QIDO-RS matches and returns, by keyword."""
+    pruned: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """It was replaced or withdrawn, and retention has deleted its file."""
 
     revision: Mapped[Revision] = relationship(back_populates="results")
     deliveries: Mapped[list[Delivery]] = relationship(
@@ -335,7 +389,7 @@ class Token(Base):
 
 
 class Attempt(Base):
-    """A recent attempt to get in that failed, or that is still being checked."""
+    """A recent attempt to get in that failed."""
 
     __tablename__ = "attempts"
 
@@ -366,6 +420,10 @@ class Member(Base):
     name: Mapped[str] = mapped_column(unique=True)
     role: Mapped[str] = mapped_column(String(16))
     seen_at: Mapped[float]
+    terms: Mapped[str] = mapped_column(String(64))
+    """A digest of the settings that all must agree on."""
+    study_id: Mapped[int | None]
+    """The study that it is reviewing."""
 
 
 class Turn(Base):
@@ -375,3 +433,16 @@ class Turn(Base):
 
     name: Mapped[str] = mapped_column(unique=True)
     taken_at: Mapped[float]
+
+
+class Tally(Base):
+    """A running total of app.metrics: a count, or one bucket or the sum of a histogram."""
+
+    __tablename__ = "tallies"
+    __table_args__ = (UniqueConstraint("name", "label", "part"),)
+
+    name: Mapped[str]
+    label: Mapped[str]
+    part: Mapped[str]
+    total: Mapped[float]
+    changed_at: Mapped[float]

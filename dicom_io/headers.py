@@ -53,6 +53,8 @@ class Header(BaseModel, frozen=True):
     frame_of_reference_uid: str = ""
     modality: str = ""
     manufacturer: str = ""
+    model_name: str = ""
+    station_name: str = ""
     patient_id: str = ""
     patient_id_issuer: str = ""
     patient_name: str = ""
@@ -109,6 +111,8 @@ def _parse(dataset: Dataset, path: Path) -> Header:
         frame_of_reference_uid=plain(dataset, "FrameOfReferenceUID"),
         modality=modality,
         manufacturer=text(dataset, "Manufacturer"),
+        model_name=text(dataset, "ManufacturerModelName"),
+        station_name=text(dataset, "StationName"),
         patient_id=text(dataset, "PatientID"),
         patient_id_issuer=text(dataset, "IssuerOfPatientID"),
         patient_name=text(dataset, "PatientName"),

@@ -1,16 +1,34 @@
 """The REST API."""
 
-import hmac
-from collections.abc import Awaitable, Callable
+import json
 from importlib.metadata import version
 
 from anyio import CapacityLimiter
 from fastapi import Depends, FastAPI, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
-from app.api import clinical, events, fhir, nodules, pulls, qido, stow, studies, uploads, wado
+from app.access.accounts import prepare_built_in
+from app.access.guard import Guard
+from app.access.identity import Identities
+from app.access.trail import Trail
+from app.api import (
+    accounts,
+    audit,
+    clinical,
+    events,
+    fhir,
+    login,
+    nodules,
+    operation,
+    pulls,
+    qido,
+    stow,
+    studies,
+    uploads,
+    wado,
+)
 from app.api.schemas import Health
 from app.clock import Clock
 from app.database import Database
@@ -19,7 +37,9 @@ from app.settings import Settings
 from cad_core.report import DISCLAIMER
 
 
-def create_api(settings: Settings, database: Database, files: Files, clock: Clock, token: str) -> FastAPI:
+def create_api(settings: Settings, database: Database, files: Files, clock: Clock, token: str | None) -> FastAPI:
+    """`token` is the admin's. Without it, the first run makes one."""
+    prepare_built_in(database, files, token_is_set=token is not None)
     # The token is typed into /docs, so that page runs only script that is installed here and calls no other host.
     api = FastAPIOffline(
         title="Nodulant",
@@ -31,25 +51,25 @@ def create_api(settings: Settings, database: Database, files: Files, clock: Cloc
     api.state.database, api.state.files, api.state.clock = database, files, clock
     api.state.settings, api.state.uploads = settings, CapacityLimiter(settings.max_associations)
     # The dependency only describes the scheme. The middleware enforces it, for unknown paths and methods too.
-    for part in (studies, uploads, pulls, clinical, nodules, events, fhir):
+    for part in (accounts, audit, studies, uploads, pulls, clinical, nodules, events, fhir):
         api.include_router(part.router, prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])
+    api.include_router(operation.router)
     for part in (stow, qido, wado):
         api.include_router(part.router, prefix=wado.ROOT, dependencies=[Depends(HTTPBearer(auto_error=False))])
 
-    @api.middleware("http")
-    async def require_token(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-        if not request.scope["path"].startswith("/api"):
-            return await call_next(request)
-        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode("latin-1"), token.encode()):
-            return JSONResponse({"detail": "A valid bearer token is needed."}, 401, {"WWW-Authenticate": "Bearer"})
-        response = await call_next(request)
-        response.headers["Cache-Control"] = "no-store"
-        return response
+    api.include_router(login.router)
+    api.state.identities, api.state.hashing = Identities(database, token), CapacityLimiter(2)
+    api.add_middleware(Guard, api.state.identities, Trail(database), settings.idle_s)
+
+    @api.exception_handler(RequestValidationError)
+    def invalid(_: Request, error: RequestValidationError) -> Response:
+        """Without the input, which may be a password, or something that JSON cannot hold."""
+        problems = [{key: each[key] for key in ("type", "loc", "msg")} for each in error.errors()[:20]]
+        return Response(json.dumps({"detail": problems}), 422, media_type="application/json")
 
     @api.get("/health", tags=["service"])
     def health() -> Health:
         """200 once DICOM is listening, whatever the state of the destinations. Needs no token."""
-        return Health(status="disk full" if files.full else "ok")
+        return Health(status="disk full" if files.full else "write failed" if files.write_failed else "ok")
 
     return api

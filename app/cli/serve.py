@@ -33,6 +33,9 @@ def serve(
     data_dir: Annotated[
         Path | None, typer.Option(help="Where images, results and records are kept.", show_default="nodulant-data")
     ] = None,
+    role: Annotated[
+        str | None, typer.Option(help="gateway or worker, with database_url in the settings.", show_default="both")
+    ] = None,
     send_to: SendTo = None,
     ae_title: Annotated[str | None, typer.Option(help="Our AE title.", show_default="NODULANT")] = None,
     dicom_host: Annotated[str | None, typer.Option(help="Address for DICOM.", show_default="127.0.0.1")] = None,
@@ -52,6 +55,7 @@ def serve(
     """
     flags = {
         "data_dir": data_dir,
+        "role": role,
         "send_to": send_to or None,
         "ae_title": ae_title,
         "dicom_host": dicom_host,
@@ -67,5 +71,5 @@ def serve(
     from app.logs import start_logging
     from app.service import run
 
-    start_logging()
+    start_logging(settings.log_format)
     run(settings)

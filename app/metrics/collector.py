@@ -1,0 +1,123 @@
+"""One scrape. It reads the totals and what is waiting, and of finished studies only an index."""
+
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.metadata import version
+from itertools import accumulate
+from pathlib import Path
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, InfoMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy import func, or_, select
+from sqlalchemy.orm import Session
+
+from app.cluster_settings import Role
+from app.database import Database
+from app.metrics.events import ENDINGS, FAILURES, MARKS, STAGES, Failure, Stage, active_scanners
+from app.metrics.tallies import COUNT, SUM, Counter, Histogram
+from app.settings import Settings
+from app.tables import ENDED, Delivery, DeliveryState, Ending, Member, Pull, Result, Revision, Status, Study, Tally
+
+Totals = Mapping[tuple[str, str, str], float]
+
+
+class ServiceCollector(Collector):
+    def __init__(self, settings: Settings, database: Database, folder: Path) -> None:
+        self._settings, self._database, self._folder = settings, database, folder
+
+    def collect(self) -> list[Metric]:
+        with self._database.read() as session:
+            return [
+                InfoMetricFamily("nodulant_build", "The program that answered", {"version": version("nodulant")}),
+                _processes(session, self._settings.lost_after_s),
+                *_queues(session),
+                *_backlog(session, map(str, self._settings.destinations)),
+                *_totals(session),
+                *_disk(self._folder, self._settings.min_free_mb << 20),
+            ]
+
+
+def _processes(session: Session, lost_after_s: float) -> Metric:
+    roles = session.scalars(select(Member.role).where(Member.seen_at > time.time() - lost_after_s)).all()
+    return _gauges("processes", "Processes that give signs of life", "role", ((r, roles.count(r)) for r in Role))
+
+
+def _queues(session: Session) -> Iterator[Metric]:
+    studies = dict.fromkeys(Status, 0)
+    studies.update(session.execute(select(Study.status, func.count()).group_by(Study.status)).all())
+    yield _gauges("studies", "Studies that are held", "status", studies.items())
+
+    pulls = select(func.count()).where(Pull.due_at > 0)
+    depths = {
+        "reviews": studies[Status.QUEUED],
+        "pulls": session.scalar(pulls.where(Pull.priors_of.is_(None))),
+        "priors": session.scalar(pulls.where(Pull.priors_of.is_not(None))),
+        "webhook": session.scalar(select(func.count()).where(Ending.due_at > 0)),
+    }
+    yield _gauges("queue_depth", "Work that is waiting", "queue", depths.items())
+
+    oldest = session.scalar(select(func.min(Study.last_received_at)).where(Study.status == Status.QUEUED))
+    yield GaugeMetricFamily(
+        "nodulant_queue_age_seconds", "The longest time since the last image of a queued study", _age(oldest)
+    )
+
+
+def _backlog(session: Session, destinations: Iterable[str]) -> Iterator[Metric]:
+    """What is held for a destination that has left the settings shows too."""
+    pending = select(Delivery.destination, func.count(), func.min(Revision.created_at)).select_from(Delivery)
+    pending = pending.join(Result).join(Revision).where(Delivery.state == DeliveryState.PENDING)
+    counts = dict.fromkeys(destinations, 0)
+    ages = dict.fromkeys(counts, 0.0)
+    for destination, count, oldest in session.execute(pending.group_by(Delivery.destination)):
+        counts[destination], ages[destination] = count, _age(oldest)
+    yield _gauges("delivery_backlog", "Result objects that wait to be sent", "destination", counts.items())
+    yield _gauges("delivery_backlog_age_seconds", "The age of the oldest of them", "destination", ages.items())
+
+
+def _totals(session: Session) -> Iterator[Metric]:
+    scanners = sorted(session.scalars(active_scanners()))
+    rows = select(Tally.name, Tally.label, Tally.part, Tally.total)
+    rows = rows.where(or_(Tally.name != MARKS.name, Tally.label.in_(scanners)))
+    totals = defaultdict(float, {(name, label, part): total for name, label, part, total in session.execute(rows)})
+    yield _counters(ENDINGS, ENDED, totals)
+    yield _counters(FAILURES, Failure, totals)
+    yield _histograms(STAGES, Stage, totals)
+    yield _histograms(MARKS, scanners, totals)
+
+
+def _disk(folder: Path, reserve: int) -> Iterator[Metric]:
+    disk = shutil.disk_usage(folder)
+    yield GaugeMetricFamily("nodulant_disk_size_bytes", "The size of the file system of data_dir", disk.total)
+    yield GaugeMetricFamily("nodulant_disk_free_bytes", "Its free space", disk.free)
+    yield GaugeMetricFamily("nodulant_disk_min_free_bytes", "With less free space, senders are turned away", reserve)
+
+
+def _age(since: float | None) -> float:
+    return 0.0 if since is None else max(time.time() - since, 0.0)
+
+
+def _gauges(name: str, description: str, label: str, values: Iterable[tuple[str, float | None]]) -> Metric:
+    family = GaugeMetricFamily(f"nodulant_{name}", description, labels=[label])
+    for key, value in values:
+        family.add_metric([key], value or 0)
+    return family
+
+
+def _counters(counter: Counter, labels: Iterable[str], totals: Totals) -> Metric:
+    """Every label is there from the start, or `increase` would miss its first event."""
+    family = CounterMetricFamily(counter.name, counter.description, labels=[counter.label])
+    for label in labels:
+        family.add_metric([label], totals[counter.name, label, COUNT])
+    return family
+
+
+def _histograms(histogram: Histogram, labels: Iterable[str], totals: Totals) -> Metric:
+    family = HistogramMetricFamily(histogram.name, histogram.description, labels=[histogram.label])
+    buckets = histogram.buckets
+    for label in labels:
+        counts = accumulate(totals[histogram.name, label, bucket] for bucket in buckets)
+        family.add_metric([label], list(zip(buckets, counts, strict=True)), totals[histogram.name, label, SUM])
+    return family
