@@ -10,6 +10,7 @@ log = logging.getLogger(__name__)
 
 AFTER_ERROR_S = 5.0
 LONGEST_SLEEP_S = 60.0
+STOP_WAIT_S = 15.0
 
 
 class Clock:
@@ -18,7 +19,7 @@ class Clock:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._next = 0.0
-        self._stopped = False
+        self.stopped = False
         self._thread: threading.Thread | None = None
 
     def start(self, tick: Callable[[], float | None]) -> None:
@@ -31,12 +32,17 @@ class Clock:
                 self._next = when
                 self._changed.notify()
 
-    def stop(self) -> None:
+    def halt(self) -> None:
+        """Begin no further tick."""
         with self._changed:
-            self._stopped = True
+            self.stopped = True
             self._changed.notify()
+
+    def stop(self) -> None:
+        """Also wait for the tick in hand, though not for one that waits for a lost database."""
+        self.halt()
         if self._thread:
-            self._thread.join()
+            self._thread.join(STOP_WAIT_S)
 
     def _run(self, tick: Callable[[], float | None]) -> None:
         while self._sleep():
@@ -48,7 +54,7 @@ class Clock:
 
     def _sleep(self) -> bool:
         with self._changed:
-            while not self._stopped and (left := self._next - time.time()) > 0:
+            while not self.stopped and (left := self._next - time.time()) > 0:
                 self._changed.wait(left)
             self._next = time.time() + LONGEST_SLEEP_S
-            return not self._stopped
+            return not self.stopped

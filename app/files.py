@@ -4,10 +4,9 @@ import errno
 import fcntl
 import hashlib
 import os
-import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,26 +18,48 @@ def digest(content: bytes | str) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-class Files:
-    """Holds the folder for this process alone, until `close`."""
+def place(study_uid: str, content_digest: str) -> Path:
+    return Path("studies", digest(study_uid)[:32], f"{content_digest[:32]}.dcm")
 
-    def __init__(self, root: Path, min_free_mb: int = 0) -> None:
+
+class Files:
+    """Holds the folder until `close`: for this process alone, or with all others that give a name as `shared_by`."""
+
+    def __init__(self, root: Path, min_free_mb: int = 0, shared_by: str | None = None) -> None:
         self.root, self._min_free_bytes = root, min_free_mb << 20
-        self.incoming = root / "incoming"
-        """For what has not been acknowledged. Each start empties it."""
+        self._all_incoming, self._shared = root / "incoming", shared_by is not None
+        self.incoming = self._all_incoming / (shared_by or "")
+        """For what this process has not acknowledged. What a crash leaves goes at the next start or `sweep`."""
+        self.write_failed = False
+        """This process's latest attempt to keep a file failed."""
         root.mkdir(0o700, parents=True, exist_ok=True)
-        self._lock = (root / "lock").open("w")
+        self._lock = (root / "lock").open("a+")
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(self._lock, (fcntl.LOCK_SH if self._shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             self._lock.close()
             raise InputError(f"Another Nodulant service is using {root}; stop it or choose another folder.") from None
-        shutil.rmtree(self.incoming, ignore_errors=True)
-        _make_folder(self.incoming)
+        if not self._shared:
+            shutil.rmtree(self.incoming, ignore_errors=True)
+        _make_folder(self._all_incoming)
         _make_folder(root / "studies")
 
     def close(self) -> None:
         self._lock.close()
+
+    def make_incoming(self) -> None:
+        _make_folder(self.incoming)
+
+    def is_shared_with(self, name: str) -> bool:
+        return (self._all_incoming / name).is_dir()
+
+    def sweep(self, running: Collection[str]) -> None:
+        """In a shared folder, remove what any but these processes have not acknowledged."""
+        for path in self._all_incoming.iterdir() if self._shared else ():
+            if not path.is_dir():
+                path.unlink(missing_ok=True)
+            elif path.name not in running:
+                shutil.rmtree(path, ignore_errors=True)
 
     @property
     def full(self) -> bool:
@@ -50,7 +71,10 @@ class Files:
 
     def path(self, study_uid: str, content_digest: str) -> Path:
         """Where an image or result lies. Everything of a study is in one folder."""
-        return self.root / "studies" / digest(study_uid)[:32] / f"{content_digest[:32]}.dcm"
+        return self.root / place(study_uid, content_digest)
+
+    def folder(self, study_uid: str) -> Path:
+        return self.path(study_uid, "").parent
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -65,17 +89,22 @@ class Files:
     @contextmanager
     def staged(self, content: bytes) -> Iterator[Path]:
         """A scratch file whose content has been flushed to disk."""
-        with self.scratch() as path:
-            with path.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file)
-            yield path
+        try:
+            with self.scratch() as path:
+                with path.open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file)
+                yield path
+        except OSError:
+            self.write_failed = True
+            raise
 
     def keep(self, staged: Path, path: Path) -> None:
         _make_folder(path.parent)
         staged.replace(path)
         _sync(path.parent)
+        self.write_failed = False
 
     def write(self, content: bytes, path: Path) -> None:
         with self.staged(content) as staged:
@@ -84,12 +113,6 @@ class Files:
     @property
     def token_path(self) -> Path:
         return self.root / "token"
-
-    def token(self) -> str:
-        """The API's bearer token, made at the first call."""
-        if not self.token_path.exists() or not self.token_path.read_text().strip():
-            self.write(f"{secrets.token_urlsafe(32)}\n".encode(), self.token_path)
-        return self.token_path.read_text().strip()
 
 
 def _make_folder(folder: Path) -> None:

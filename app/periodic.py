@@ -6,7 +6,7 @@ from collections.abc import Callable
 from sqlalchemy import select
 
 from app.clock import Clock
-from app.database import Database, lock
+from app.database import Database
 from app.tables import Turn
 
 
@@ -28,7 +28,6 @@ class Periodic:
     def _tick(self) -> float:
         now = time.time()
         with self._database.write() as session:
-            lock(session, f"turn {self._name}")
             turn = session.scalar(select(Turn).filter_by(name=self._name)) or Turn(name=self._name, taken_at=0)
             if ours := abs(now - turn.taken_at) >= self._period_s:  # The time may have been set back.
                 turn.taken_at = now

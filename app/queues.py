@@ -1,33 +1,40 @@
-"""Puts studies and deliveries on the DBOS queues when they fall due.
+"""Starts the DBOS workflows of studies, deliveries and pulls when they fall due.
 
-What is due is written in our own tables, in the transaction that causes it, so no crash can lose it.
+What is due is written in our own tables, in the transaction that causes it, so no crash can lose it. That is also
+why a dead process's workflows are cancelled, not resumed: what they left undone is still due.
 """
 
+import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowID, error
-from sqlalchemy import func, select, update
+from sqlalchemy import URL, func, select, update
 
 from app.clock import Clock
-from app.database import Database, sqlite_engine
+from app.database import Database, postgresql_engine, sqlite_engine
 from app.delivery import Courier
 from app.fetching import Fetcher
+from app.membership import BEATS, Membership
+from app.periodic import Periodic
 from app.review import Reviewer
 from app.settings import Settings
 from app.tables import UNSETTLED, Pull, Status, Study
 from app.webhook import Announcer
 from app.workflow import Workflows
 
-WORKFLOW_VERSION = "1"
-"""Pending workflows resume only under the same version. Change it only when their steps change."""
+log = logging.getLogger(__name__)
 
-REVIEWS, WEBHOOK = "reviews", "webhook"
+WORKFLOW_VERSION = "1"
+"""Queued workflows run only under the same version. Change it only when their arguments change."""
+
+WEBHOOK = "webhook"
 PULLS = {"pulls": (Pull.priors_of.is_(None), 1), "priors": (Pull.priors_of.is_not(None), 3)}
 """What each queue takes, and how many at once. A long list of pulls must not keep a report from its priors."""
-LEASE_S = 600.0
-"""A study is queued again after this long, in case its review ended in an error."""
+POLL_S = 0.5
+"""How often a shared database is asked what other processes have made due; they cannot wake our clock."""
+FORGET_EVERY_S = 60.0
 STOP_WAIT_S = 30
 """How long a stop waits for the delivery in hand."""
 HANDOVER_S = 0.05
@@ -35,26 +42,31 @@ HANDOVER_S = 0.05
 
 
 class Queues:
+    """A gateway has no `reviewer`."""
+
     def __init__(
         self,
         settings: Settings,
         database: Database,
         clock: Clock,
-        reviewer: Reviewer,
+        membership: Membership,
+        reviewer: Reviewer | None,
         courier: Courier,
         fetcher: Fetcher,
     ) -> None:
-        self._database, self._clock, self._courier = database, clock, courier
+        self._settings, self._database, self._clock, self._courier = settings, database, clock, courier
+        self._membership, self._review_clock, self._chores = membership, Clock(), ExitStack()
         self._destinations = [str(destination) for destination in settings.destinations]
         self._announcer = Announcer(None if settings.shadow else settings.webhook, database, settings.retry_max_s)
-        engine = sqlite_engine(settings.data_dir / "queue.sqlite")
+        place = settings.database
+        engine = postgresql_engine(place) if isinstance(place, URL) else sqlite_engine(place.with_name("queue.sqlite"))
         DBOS(
             config={
                 "name": "nodulant",
-                "system_database_url": str(engine.url),
                 "system_database_engine": engine,
+                "use_listen_notify": False,
                 "application_version": WORKFLOW_VERSION,
-                "executor_id": "local",
+                "executor_id": membership.name,
                 "log_level": "WARNING",
             }
         )
@@ -63,60 +75,110 @@ class Queues:
         )
 
     def start(self) -> None:
-        self._courier.resume()
-        with self._database.write() as session:
-            session.execute(update(Study).where(Study.status.in_(UNSETTLED)).values(due_at=time.time()))
-        queues = [REVIEWS, WEBHOOK, *PULLS, *self._destinations]
+        role = self._settings.role
+        queues = [WEBHOOK, *PULLS, *self._destinations] if role.receives else []
         DBOS.listen_queues(queues)  # The queue of a destination that was taken out of the settings lies idle.
         DBOS.launch()
         for queue in queues:
             DBOS.register_queue(queue, worker_concurrency=PULLS[queue][1] if queue in PULLS else 1)
-        self._clock.start(self._tick)
+        self._cancel_orphans()
+        for name, period_s, job in (
+            ("cancel orphans", self._settings.lost_after_s / BEATS, self._cancel_orphans),
+            ("forget workflows", FORGET_EVERY_S, _forget_finished),
+        ):
+            self._chores.enter_context(closing(Periodic(self._database, name, period_s, job)))
+        if role.receives:
+            self._courier.resume()
+            with self._database.write() as session:  # The silences may have been set anew.
+                waiting = update(Study).where(Study.status.in_(UNSETTLED), Study.due_at > time.time())
+                session.execute(waiting.values(due_at=time.time()))
+            self._clock.start(lambda: self._soon_enough(self._tick()))
+        if role.analyses:
+            self._review_clock.start(lambda: self._soon_enough(self._review_next()))
+
+    def take_no_more_studies(self) -> None:
+        """To be called before the reviewer's worker is closed."""
+        self._review_clock.halt()
 
     def close(self) -> None:
         self._clock.stop()
+        self._review_clock.stop()
+        self._chores.close()
         self._courier.stop()
         self._announcer.stop()
         DBOS.destroy(workflow_completion_timeout_sec=STOP_WAIT_S)
 
+    def _soon_enough(self, when: float | None) -> float | None:
+        return _earliest(when, time.time() + POLL_S) if self._settings.database_url else when
+
     def _tick(self) -> float | None:
         self._courier.route_late_callers()
-        times = [
+        return _earliest(
             self._queue_reviews(),
             *map(self._queue_pulls, PULLS),
             *map(self._queue_delivery, self._destinations),
             _queue_when_due(self._announcer.next_due(), WEBHOOK, self._workflows.announce_endings),
-        ]
-        return min((when for when in times if when is not None), default=None)
+        )
 
     def _queue_reviews(self) -> float | None:
+        """The queue of studies is our own table, so that a change of priority counts at once."""
+        now = time.time()
+        fallen_due = Study.status == Status.RECEIVING, Study.due_at <= now
         with self._database.read() as session:
-            due = session.execute(
-                select(Study.id, Study.due_at).where(Study.due_at <= time.time()).order_by(Study.due_at)
-            ).all()
-        for study_id, due_at in due:
-            with SetWorkflowID(f"review-{study_id}-{due_at}"):
-                DBOS.enqueue_workflow(REVIEWS, self._workflows.review_study, study_id)
+            any_fallen_due = session.scalar(select(select(Study.id).where(*fallen_due).exists()))
+            next_due = session.scalar(select(func.min(Study.due_at)).where(Study.due_at > now))
+        if any_fallen_due:
             with self._database.write() as session:
-                study = session.get_one(Study, study_id)
-                if study.due_at == due_at:  # Otherwise an object has arrived, or the review has already ended.
-                    study.due_at = time.time() + LEASE_S
-                    if study.status is Status.RECEIVING:
-                        study.status = Status.QUEUED
-        DBOS.wake_queue(REVIEWS)
-        with self._database.read() as session:
-            return session.scalar(select(func.min(Study.due_at)))
+                session.execute(update(Study).where(*fallen_due).values(status=Status.QUEUED))
+        self._review_clock.wake_by(now)
+        return next_due
+
+    def _review_next(self) -> float | None:
+        with self._membership.next_study() as study:
+            if study is None:
+                return None
+            try:
+                with SetWorkflowID(f"review-{study.id}-{time.time()}"):
+                    self._workflows.review_study(study.id)
+            except (Exception, error.DBOSBaseException) as failure:  # Its message may quote a header.
+                log.error("Study #%d: its review broke off (%s).", study.id, type(failure).__name__)
+            if not self._review_clock.stopped:
+                self._put_off_if_stuck(study)
+        self._clock.wake_by(time.time())
+        return time.time()
+
+    def _put_off_if_stuck(self, study: Study) -> None:
+        """A study whose review got nowhere must not keep the others waiting."""
+        unmoved = update(Study).filter_by(id=study.id, changes=study.changes, due_at=study.due_at)
+        with self._database.write() as session:
+            session.execute(unmoved.values(due_at=time.time() + self._settings.retry_max_s))
 
     def _queue_pulls(self, queue: str) -> float | None:
         kind, at_once = PULLS[queue]
         with self._database.read() as session:
             waiting = select(Pull.id, Pull.due_at).where(kind, Pull.due_at.is_not(None))
             first = session.execute(waiting.order_by(Pull.due_at).limit(at_once)).all()
-        times = [_queue_when_due(pull.due_at, queue, self._workflows.pull_from_pacs, pull.id) for pull in first]
-        return min(filter(None, times), default=None)
+        return _earliest(*(_queue_when_due(p.due_at, queue, self._workflows.pull_from_pacs, p.id) for p in first))
 
     def _queue_delivery(self, address: str) -> float | None:
         return _queue_when_due(self._courier.next_due(address), address, self._workflows.deliver_results, address)
+
+    def _cancel_orphans(self) -> None:
+        """A workflow of a process that is gone would keep others from its destination or pull."""
+        running = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        members = self._membership.names()
+        if orphans := [workflow.workflow_id for workflow in running if workflow.executor_id not in members]:
+            DBOS.cancel_workflows(orphans)
+
+
+def _forget_finished() -> None:
+    finished = ["SUCCESS", "ERROR", "CANCELLED"]
+    while batch := DBOS.list_workflows(status=finished, limit=500, load_input=False, load_output=False):
+        DBOS.delete_workflows([workflow.workflow_id for workflow in batch])
+
+
+def _earliest(*times: float | None) -> float | None:
+    return min((when for when in times if when is not None), default=None)
 
 
 def _queue_when_due(

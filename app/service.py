@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import ssl
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -21,6 +22,7 @@ from app.delivery import Courier
 from app.fetching import Fetcher
 from app.files import Files
 from app.intake import Intake
+from app.membership import Membership, new_name
 from app.queues import Queues
 from app.review import Reviewer
 from app.settings import Settings
@@ -37,9 +39,16 @@ def run(settings: Settings) -> None:
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, _leave)
-        files = stack.enter_context(closing(Files(settings.data_dir, settings.min_free_mb)))
+        name = new_name()
+        shared_by = name if settings.database_url else None
+        files = stack.enter_context(closing(Files(settings.data_dir, settings.min_free_mb, shared_by)))
         database = stack.enter_context(closing(Database(settings.database)))
-        token = settings.token.get_secret_value() if settings.token else files.token()
+        membership = stack.enter_context(closing(Membership(name, settings, database, files)))
+        if not settings.role.receives:
+            _work(stack, settings, database, files, Clock(), membership, background=stack.enter_context(ExitStack()))
+            log.info("The worker %s is ready.", name)
+            threading.Event().wait()
+        token = settings.token.get_secret_value() if settings.token else None
         clock = Clock()
         server = _http_server(settings, create_api(settings, database, files, clock, token))
         with _binding("HTTP", settings.http_host, settings.http_port):
@@ -58,20 +67,38 @@ def run(settings: Settings) -> None:
         background = stack.enter_context(ExitStack())
         stack.callback(listener.close)
 
-        warm_up = partial(jobs.warm_up, settings.options)
-        worker = Worker(warm_up, timeout_s=settings.analysis_timeout_s, memory_mb=settings.analysis_memory_mb)
-        stack.callback(worker.close)
-        try:
-            worker.await_warm_up()
-        except JobFailed as failure:  # Every study would fail.
-            raise InputError(f"The models cannot be loaded: {failure}.") from None
-        reviewer, courier = Reviewer(settings, database, files, worker), Courier(settings, database, files)
-        fetcher = Fetcher(settings, database, files, clock)
-        stack.callback(fetcher.stop)  # Before the listener closes, which would make a C-MOVE look refused.
-        background.enter_context(closing(Queues(settings, database, clock, reviewer, courier, fetcher))).start()
-
-        _announce(settings, files, listener.port, http.getsockname()[1])
+        _work(stack, settings, database, files, clock, membership, background)
+        _announce(settings, listener.port, http.getsockname()[1])
         server.run([http])
+
+
+def _work(
+    stack: ExitStack,
+    settings: Settings,
+    database: Database,
+    files: Files,
+    clock: Clock,
+    membership: Membership,
+    background: ExitStack,
+) -> None:
+    """Start on what is due. `stack` breaks off the work in hand, and `background`, which unwinds later, awaits it."""
+    reviewer = Reviewer(settings, database, files, _warm_worker(stack, settings)) if settings.role.analyses else None
+    fetcher = Fetcher(settings, database, files, clock)
+    stack.callback(fetcher.stop)  # Before the listener closes, which would make a C-MOVE look refused.
+    queues = Queues(settings, database, clock, membership, reviewer, Courier(settings, database, files), fetcher)
+    stack.callback(queues.take_no_more_studies)
+    background.enter_context(closing(queues)).start()
+
+
+def _warm_worker(stack: ExitStack, settings: Settings) -> Worker:
+    warm_up = partial(jobs.warm_up, settings.options)
+    worker = Worker(warm_up, timeout_s=settings.analysis_timeout_s, memory_mb=settings.analysis_memory_mb)
+    stack.callback(worker.close)
+    try:
+        worker.await_warm_up()
+    except JobFailed as failure:  # Every study would fail.
+        raise InputError(f"The models cannot be loaded: {failure}.") from None
+    return worker
 
 
 def _leave(*_: object) -> None:
@@ -88,6 +115,7 @@ def _http_server(settings: Settings, api: FastAPI) -> uvicorn.Server:
         log_config=None,
         access_log=False,
         server_header=False,
+        forwarded_allow_ips=[*map(str, settings.trusted_proxies), *["127.0.0.1", "::1"] * settings.behind_proxy],
         timeout_graceful_shutdown=5,
         ssl_certfile=settings.tls_certificate,
         ssl_keyfile=settings.tls_key,
@@ -110,13 +138,11 @@ def _binding(protocol: str, host: str, port: int) -> Iterator[None]:
         raise InputError(f"Cannot listen for {protocol} on {host}:{port}: {error.strerror}.") from error
 
 
-def _announce(settings: Settings, files: Files, dicom_port: int, http_port: int) -> None:
+def _announce(settings: Settings, dicom_port: int, http_port: int) -> None:
     scheme = "https" if settings.tls_certificate else "http"
     host = f"[{settings.http_host}]" if ":" in settings.http_host else settings.http_host
     log.info("DICOM: %s@%s:%d", settings.ae_title, settings.dicom_host, dicom_port)
     log.info("API: %s://%s:%d/docs", scheme, host, http_port)
-    if not settings.token:
-        log.info("The API's token is in %s", files.token_path)
     if settings.shadow:
         log.warning("Shadow mode: studies are analysed, but nothing is sent.")
     elif settings.send_to:

@@ -13,7 +13,12 @@ from app.webhook import Announcer
 @DBOS.dbos_class()
 class Workflows(DBOSConfiguredInstance):
     def __init__(
-        self, reviewer: Reviewer, courier: Courier, announcer: Announcer, fetcher: Fetcher, finished: Callable[[], None]
+        self,
+        reviewer: Reviewer | None,
+        courier: Courier,
+        announcer: Announcer,
+        fetcher: Fetcher,
+        finished: Callable[[], None],
     ) -> None:
         self._reviewer, self._courier, self._announcer, self._finished = reviewer, courier, announcer, finished
         self._fetcher = fetcher
@@ -24,7 +29,6 @@ class Workflows(DBOSConfiguredInstance):
         """Analyse what the readiness rule asks for, until it publishes results or sets a time to look again."""
         while fingerprint := self.advance(study_id):
             self.analyse(study_id, fingerprint)
-        self._finished()
 
     @DBOS.workflow(name="deliver_results")
     def deliver_results(self, destination: str) -> None:
@@ -49,10 +53,12 @@ class Workflows(DBOSConfiguredInstance):
 
     @DBOS.step()
     def advance(self, study_id: int) -> str | None:
+        assert self._reviewer
         return self._reviewer.advance(study_id)
 
     @DBOS.step()
     def analyse(self, study_id: int, fingerprint: str) -> None:
+        assert self._reviewer
         self._reviewer.analyse(study_id, fingerprint)
 
     @DBOS.step()

@@ -17,7 +17,7 @@ def _time(seconds: float) -> datetime:
 
 
 class Health(BaseModel):
-    status: Literal["ok", "disk full"]
+    status: Literal["ok", "disk full", "write failed"]
 
 
 class Problem(BaseModel):
@@ -37,15 +37,15 @@ class StudySummary(BaseModel):
 
     @classmethod
     def of(cls, study: Study, **more: object) -> Self:
-        report = study.current.outcome.report if study.current else None
+        current = study.current
         return cls.model_validate(
             {
                 "uid": study.uid,
                 "status": study.status,
                 "reason": " ".join(filter(None, (study.reason, study.delivery_reason))) or None,
-                "revision": study.current.number if study.current else None,
-                "nodule_count": len(report.nodules) if report else None,
-                "warnings": report.warnings if report else [],
+                "revision": current.number if current else None,
+                "nodule_count": current.nodule_count if current else None,
+                "warnings": current.warnings if current else [],
                 "comparison_only": study.comparison_only,
                 "first_received_at": _time(study.first_received_at),
                 "last_received_at": _time(study.last_received_at),

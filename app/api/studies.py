@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session, defer, selectinload
 
 from app.api.schemas import NoduleView, Problem, ResultView, RevisionView, StudyDetail, StudySummary
 from app.tables import Instance, Revision, Status, Study
@@ -51,6 +51,8 @@ TheRevision = Annotated[Revision | None, Depends(_revision)]
 def _report(study: TheStudy, revision: TheRevision) -> Report:
     if study.disputed:
         raise HTTPException(409, "The study's patient is in doubt, so its report is held back.")
+    if revision and revision.withdrawn_at:
+        raise HTTPException(409, "That revision has been withdrawn.")
     outcome = revision.outcome if revision else None
     if outcome is None or outcome.report is None:
         why = outcome.reason if outcome else f"Its status is {study.status}. {study.reason or ''}"
@@ -71,7 +73,8 @@ def list_studies(
     before: Annotated[int | None, Query(ge=0, lt=2**31, description="A cursor, as given in `Link`")] = None,
 ) -> list[StudySummary]:
     """Newest first. If there are more, the `Link` header names the next page."""
-    query = select(Study).options(selectinload(Study.revisions)).order_by(Study.id.desc()).limit(limit + 1)
+    only_summaries = selectinload(Study.revisions).defer(Revision.outcome_json), defer(Study.series)
+    query = select(Study).options(*only_summaries).order_by(Study.id.desc()).limit(limit + 1)
     if status is not None:
         query = query.where(Study.status == status)
     if before is not None:
