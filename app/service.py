@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import ssl
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -15,7 +14,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from app import jobs
-from app.api import create_api
+from app.api import create_api, operation
 from app.clock import Clock
 from app.database import Database
 from app.delivery import Courier
@@ -44,32 +43,44 @@ def run(settings: Settings) -> None:
         files = stack.enter_context(closing(Files(settings.data_dir, settings.min_free_mb, shared_by)))
         database = stack.enter_context(closing(Database(settings.database)))
         membership = stack.enter_context(closing(Membership(name, settings, database, files)))
-        if not settings.role.receives:
-            _work(stack, settings, database, files, Clock(), membership, background=stack.enter_context(ExitStack()))
-            log.info("The worker %s is ready.", name)
-            threading.Event().wait()
         token = settings.token.get_secret_value() if settings.token else None
         clock = Clock()
-        server = _http_server(settings, create_api(settings, database, files, clock, token))
+        receives = settings.role.receives
+        api = create_api(settings, database, files, clock, token) if receives else _probes(database, files)
+        server = _http_server(settings, api)
         with _binding("HTTP", settings.http_host, settings.http_port):
             family = socket.AF_INET6 if ":" in settings.http_host else socket.AF_INET
             http = stack.enter_context(socket.create_server((settings.http_host, settings.http_port), family=family))
 
-        with _binding("DICOM", settings.dicom_host, settings.dicom_port):
-            listener = Listener(
-                (settings.dicom_host, settings.dicom_port),
-                settings.ae_title,
-                lambda: Intake(settings, database, files, clock),
-                callers=settings.allowed_callers,
-                limits=Limits(settings.max_associations, settings.max_object_mb << 20, settings.idle_s),
-                tls=settings.dicom_tls(),
-            )
+        listener = _listener(settings, database, files, clock) if receives else None
         background = stack.enter_context(ExitStack())
-        stack.callback(listener.close)
+        if listener:
+            stack.callback(listener.close)
 
         _work(stack, settings, database, files, clock, membership, background)
-        _announce(settings, listener.port, http.getsockname()[1])
+        _announce(settings, name, listener, http.getsockname()[1])
         server.run([http])
+
+
+def _listener(settings: Settings, database: Database, files: Files, clock: Clock) -> Listener:
+    with _binding("DICOM", settings.dicom_host, settings.dicom_port):
+        return Listener(
+            (settings.dicom_host, settings.dicom_port),
+            settings.ae_title,
+            lambda: Intake(settings, database, files, clock),
+            callers=settings.allowed_callers,
+            limits=Limits(settings.max_associations, settings.max_object_mb << 20, settings.idle_s),
+            tls=settings.dicom_tls(),
+        )
+
+
+def _probes(database: Database, files: Files) -> FastAPI:
+    """All that a worker serves."""
+    api = FastAPI(openapi_url=None)
+    api.state.database, api.state.files = database, files
+    api.get("/health/live")(operation.live)
+    api.get("/health/ready")(operation.ready)
+    return api
 
 
 def _work(
@@ -138,10 +149,13 @@ def _binding(protocol: str, host: str, port: int) -> Iterator[None]:
         raise InputError(f"Cannot listen for {protocol} on {host}:{port}: {error.strerror}.") from error
 
 
-def _announce(settings: Settings, dicom_port: int, http_port: int) -> None:
+def _announce(settings: Settings, name: str, listener: Listener | None, http_port: int) -> None:
     scheme = "https" if settings.tls_certificate else "http"
     host = f"[{settings.http_host}]" if ":" in settings.http_host else settings.http_host
-    log.info("DICOM: %s@%s:%d", settings.ae_title, settings.dicom_host, dicom_port)
+    if listener is None:
+        log.info("Worker %s: %s://%s:%d/health/ready", name, scheme, host, http_port)
+        return
+    log.info("DICOM: %s@%s:%d", settings.ae_title, settings.dicom_host, listener.port)
     log.info("API: %s://%s:%d/docs", scheme, host, http_port)
     if settings.shadow:
         log.warning("Shadow mode: studies are analysed, but nothing is sent.")
