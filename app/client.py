@@ -46,9 +46,10 @@ class Client:
             with self._service.http() as session:
                 url = f"{self._service}/api/v1/{path}"
                 response = session.request(method, url, timeout=self._service.timeouts, **options)
-                explained = response.status_code in (400, 408, 409, 413, 422, 503)
-                if explained and response.headers.get("Content-Type") == "application/json":
-                    raise InputError(_sentence(response.json().get("detail")))
+                explained = response.status_code in (400, 403, 404, 408, 409, 413, 422, 429, 503)
+                explained &= response.headers.get("Content-Type") == "application/json"
+                if explained and (detail := response.json().get("detail")) != "Not Found":  # That is a wrong URL.
+                    raise InputError(_sentence(detail))
                 response.raise_for_status()
                 return response.json()
         except Unreachable as error:
@@ -56,7 +57,9 @@ class Client:
 
     def upload(self, files: Iterable[Path], sent: Callable[[], object]) -> Any:
         """In one request, so that the service can tell an upload that broke off from one that ended."""
-        self.call("GET", "studies", params={"limit": 1})  # A wrong token shows now, not after the last byte.
+        me = self.call("GET", "me")  # A wrong token shows now, not after the last byte.
+        if me["role"] == "reader":
+            raise InputError(f"{me['name']} is a reader, and may not upload.")
         boundary = secrets.token_hex(20)
 
         def body() -> Iterator[bytes]:
@@ -98,4 +101,9 @@ def _saved_token(path: Path) -> SecretStr:
 
 
 def _sentence(detail: Any) -> str:
-    return str(detail[0]["msg"]).removeprefix("Value error, ") if isinstance(detail, list) else str(detail)
+    if not isinstance(detail, list):
+        return str(detail)
+    message, place = str(detail[0]["msg"]), detail[0]["loc"]
+    if message.startswith("Value error, ") or len(place) < 2:
+        return message.removeprefix("Value error, ")
+    return f"{place[-1]}: {message}."

@@ -10,13 +10,15 @@ from pathlib import Path
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
+from app.access import audit
 from app.clock import Clock
 from app.database import Database
-from app.delivery import cancel_deliveries
+from app.delivery import cancel_deliveries, explain_delivery
 from app.files import Files, digest
+from app.inventory import IN_DOUBT
 from app.pulls import forget_failed_search, prior_pull, pull_expecting, want_priors
 from app.settings import Settings
-from app.tables import UNSETTLED, Analysis, DeliveryState, Instance, Pull, Status, Study
+from app.tables import UNSETTLED, Analysis, DeliveryState, Instance, Pull, SeriesRecord, Status, Study
 from cad_core.errors import InputError
 from dicom_io.headers import Header, read_header
 from dicom_io.listener import readable
@@ -41,13 +43,30 @@ class Undecodable(InputError):
 class Intake:
     """Receives the objects of one association."""
 
-    def __init__(self, settings: Settings, database: Database, files: Files, clock: Clock) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        files: Files,
+        clock: Clock,
+        uploader: tuple[str, str] | None = None,
+    ) -> None:
+        """`uploader` is the account and address of an HTTP request."""
+        self._uploader = uploader
+        self._audited: set[str] = set()
         self._settings, self._database, self._files, self._clock = settings, database, files, clock
         self._series: dict[int, set[str]] = defaultdict(set)
         """What this association has carried, by study."""
         self._last_carried: dict[int, float] = {}
 
-    def store(self, content: bytes, caller: str, moved_by: str | None = None, check: Check | None = None) -> Header:
+    def store(
+        self,
+        content: bytes,
+        caller: str,
+        moved_by: str | None = None,
+        check: Check | None = None,
+        address: str | None = None,
+    ) -> Header:
         """Keep a DICOM file, unless it is a result of ours. Raises InputError for one that can never be kept."""
         self._files.check_room()
         content_digest = digest(content)
@@ -59,11 +78,16 @@ class Intake:
                 check(header)
             if header.own_result:
                 return header
-            self._files.keep(staged, self._files.path(header.study_uid, content_digest))
+            self._files.keep(staged, path := self._files.path(header.study_uid, content_digest))
         now = time.time()
         with self._database.write() as session:
             pull = self._pull(session, header, caller, moved_by, now)
             fetching = self._record(session, header, content_digest, PULL if pull else caller, pull, now)
+            if not path.exists():  # A clean-up held the study's lock, and found a file that no row named yet.
+                self._files.write(content, path)
+            if header.study_uid not in self._audited:
+                self._audit(session, header.study_uid, caller, address)
+        self._audited.add(header.study_uid)
         self._clock.wake_by(now if fetching else now + self._settings.short_silence_s)
         return header
 
@@ -75,8 +99,9 @@ class Intake:
     def released(self) -> None:
         soon = time.time() + HEAD_START_S
         with self._database.write() as session:
-            for study_id, series in self._series.items():
-                study = session.get_one(Study, study_id)
+            for study_id, series in sorted(self._series.items()):
+                if (study := session.get(Study, study_id, with_for_update=True)) is None:  # It has been deleted.
+                    continue
                 study.open_series = [uid for uid in study.open_series if uid not in series]
                 if study.status in UNSETTLED:
                     # One head start only: a slow sender may use an association for each image.
@@ -84,6 +109,11 @@ class Intake:
                     study.due_at = study.last_received_at + self._settings.short_silence_s if started else soon
                     study.changes += 1
         self._clock.wake_by(soon)
+
+    def _audit(self, session: Session, study_uid: str, caller: str, address: str | None) -> None:
+        actor, address = self._uploader or (f"AE:{caller}" if address else audit.SERVICE, address)
+        action = "fetched" if actor == audit.SERVICE else "sent"
+        audit.record(session, actor, action, session.scalar(select(Study).filter_by(uid=study_uid)), address=address)
 
     def _record(
         self, session: Session, header: Header, content_digest: str, caller: str, pull: Pull | None, now: float
@@ -98,10 +128,14 @@ class Intake:
         if caller not in study.callers and not (pull and pull.priors_of):  # Nobody asked for a prior's results.
             study.callers = [*study.callers, caller]
         changed = _index(session, study, header, content_digest)
-        if changed and header.frames and study.reported_patient not in (None, digest(header.patient_id)):
-            _dispute(study)
-        elif _wants_another_chance(study):
-            _give_another_chance(session, study)
+        doubted = _in_doubt(session, study, header) if changed else []
+        for each in doubted:
+            _dispute(each, now)
+        if study.stopped:
+            study.last_received_at, study.tidied = now, 0
+            return False
+        if _wants_another_chance(study):
+            give_another_chance(session, study)
         elif not (changed or promoted) and study.status not in UNSETTLED:
             return False
         if study.status not in UNSETTLED:
@@ -144,7 +178,7 @@ class Intake:
         return True
 
     def _reopen(self, study: Study, series_uid: str, now: float) -> None:
-        study.status, study.reason, study.fetched = Status.RECEIVING, None, False
+        study.status, study.reason, study.fetched, study.tidied = Status.RECEIVING, None, False, 0
         study.last_received_at = study.links_active_at = now
         study.due_at = now + self._settings.short_silence_s
         study.changes += 1
@@ -185,12 +219,42 @@ def _index(session: Session, study: Study, header: Header, content_digest: str) 
     return True
 
 
-def _dispute(study: Study) -> None:
+def _in_doubt(session: Session, study: Study, header: Header) -> list[Study]:
+    """Remember the object's series, and give the studies whose patient it puts in doubt.
+
+    A corrected worklist entry may bring a new study UID, so the same images are looked for in every study.
+    """
+    patient, fields = digest(header.patient_id), header.model_dump(mode="json", exclude={"path", "frames"})
+    known = select(SeriesRecord).where(SeriesRecord.series_uid == header.series_uid, ~SeriesRecord.disowned)
+    records = session.scalars(known).all()
+    began_with_it = [record for record in records if record.header["sop_instance_uid"] == header.sop_instance_uid]
+    own = next((record for record in records if (record.study_id, record.patient) == (study.id, patient)), None)
+    if own is None:
+        ct = header.modality == "CT"
+        session.add(SeriesRecord(study_id=study.id, series_uid=header.series_uid, patient=patient, ct=ct, header=fields))
+    elif own in began_with_it:
+        own.header = fields
+    if not header.frames:
+        return []
+    if ids := {record.study_id for record in began_with_it if record.patient != patient}:
+        both = select(Study).where(Study.id.in_({study.id, *ids})).order_by(Study.id).with_for_update()
+        return list(session.scalars(both))
+    return [] if study.reported_patient in (None, patient) else [study]
+
+
+def _dispute(study: Study, now: float) -> None:
     """Stop the results at once: the review comes only after the sender has fallen silent."""
-    if not study.disputed:
-        study.disputed = True
-        cancel_deliveries(study, "Cancelled, since the patient is in doubt.")
-        log.warning("Study #%d came again under another patient ID. Check whose results the PACS holds.", study.id)
+    if study.disputed and not study.stopped:
+        return
+    study.disputed, study.stopped = True, False
+    study.changes += 1
+    cancel_deliveries(study, "Cancelled, since the patient is in doubt.")
+    explain_delivery(study)
+    if study.status in UNSETTLED:
+        study.due_at = now
+    else:
+        study.status, study.reason = Status.DECLINED, IN_DOUBT
+    log.warning("Study #%d came under two patient IDs, and is held. See `nodulant admin alerts`.", study.id)
 
 
 def _wants_another_chance(study: Study) -> bool:
@@ -200,7 +264,7 @@ def _wants_another_chance(study: Study) -> bool:
     return study.status is Status.FAILED or study.reason is not None
 
 
-def _give_another_chance(session: Session, study: Study) -> None:
+def give_another_chance(session: Session, study: Study) -> None:
     """Sending a study again is how an administrator says that the cause has been put right."""
     for analysis in session.scalars(select(Analysis).where(Analysis.study_id == study.id)):
         if analysis.outcome is None or analysis.outcome.report is None:

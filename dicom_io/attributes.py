@@ -5,8 +5,9 @@ import re
 import zlib
 from datetime import date
 from functools import cache
+from io import SEEK_END, BufferedReader, BytesIO, FileIO, RawIOBase
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import pydicom
 from pydicom import Dataset, filereader, uid
@@ -20,24 +21,49 @@ from pydicom.values import convert_value
 from cad_core.errors import InputError
 
 MAX_INFLATED_BYTES = 2**30
+MAX_ELEMENTS = 1_000_000
+MAX_ITEMS = 250_000
+MAX_VALUE_BYTES = 4096
+"""Of a value that is read as text. The standard allows far less, and every frame may repeat it."""
+
+_ITEM_TAGS = (b"\xfe\xff\x00\xe0", b"\xff\xfe\xe0\x00")
 
 _tag = cache(Tag)
 
 
+class _Metered(BufferedReader):
+    """Stops a header of countless tiny parts, each of which costs pydicom a hundred times its size."""
+
+    def __init__(self, raw: RawIOBase) -> None:
+        super().__init__(raw)
+        self._size, self._reads, self._items = self.seek(0, SEEK_END), 0, 0
+        self.seek(0)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(min(size or 0, self._size))  # Room would be made for any length that is declared.
+        self._reads += 1
+        self._items += data.count(_ITEM_TAGS[0]) + data.count(_ITEM_TAGS[1])
+        if self._reads > 2 * MAX_ELEMENTS or self._items > MAX_ITEMS:  # An element takes two reads.
+            raise InputError(f"The header has more than {MAX_ELEMENTS:,} elements or {MAX_ITEMS:,} items.")
+        return data
+
+
 def read_dataset(path: Path, *, pixels: bool = False) -> Dataset:
     """A DICOM file, with or without its preamble. Values are parsed only when they are asked for."""
-    with path.open("rb") as file:
+    with path.open("rb") if pixels else _Metered(FileIO(str(path))) as file:
         start = file.read(132)
         if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00"):
             raise InputError("The file is not DICOM.")
         try:
             file.seek(132 if start[128:] == b"DICM" else 0)
-            _check_inflated_size(file)
+            _check_deflated(file)
             file.seek(0)
             dataset = pydicom.dcmread(file, stop_before_pixels=not pixels, force=True)
         except InputError:
             raise
         except Exception as error:  # pydicom lets a dozen kinds of error out of a damaged file
+            if isinstance(error.__context__, InputError):  # Within a sequence, it wraps ours too.
+                raise error.__context__ from None
             raise InputError("The DICOM file is damaged.") from error
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit = dataset.original_encoding[0]
@@ -45,15 +71,19 @@ def read_dataset(path: Path, *, pixels: bool = False) -> Dataset:
     return dataset
 
 
-def _check_inflated_size(file: BinaryIO) -> None:
-    """pydicom inflates a deflated file whole, whatever its size."""
+def _check_deflated(file: BinaryIO) -> None:
+    """pydicom inflates a deflated file whole, whatever its size, and then reads it past the meter."""
     meta = filereader.read_dataset(file, False, True, stop_when=lambda tag, *_: tag >> 16 != 2)
     if plain(meta, "TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        start = file.tell()
         inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
         while not inflater.eof and (part := file.read(2**14)):
             size += len(inflater.decompress(part))
             if size > MAX_INFLATED_BYTES:
                 raise InputError(f"The deflated object is larger than {MAX_INFLATED_BYTES >> 20} MiB.")
+        file.seek(start)
+        inflated = _Metered(cast(RawIOBase, BytesIO(zlib.decompress(file.read(), -zlib.MAX_WBITS))))
+        filereader.read_dataset(inflated, False, True, stop_when=lambda tag, *_: tag == _tag("PixelData"))
 
 
 def text(dataset: Dataset, keyword: str) -> str:
@@ -63,7 +93,8 @@ def text(dataset: Dataset, keyword: str) -> str:
         return ""
     value: Any = element.value
     if isinstance(element, RawDataElement):
-        value = convert_value(dictionary_VR(element.tag), element, _encodings(dataset, value))
+        value = (value or b"")[:MAX_VALUE_BYTES]
+        value = convert_value(dictionary_VR(element.tag), element._replace(value=value), _encodings(dataset, value))
     parts = value if isinstance(value, MultiValue) else [value]
     return "\\".join(str(part) for part in parts if part is not None).replace("\0", "").strip()
 
@@ -84,7 +115,7 @@ def plain(dataset: Dataset, keyword: str) -> str:
     """A UID, code, date or decimal as written. This bypasses pydicom's slow and strict conversion."""
     element = dataset.get_item(_tag(keyword))
     if isinstance(element, RawDataElement):
-        return (element.value or b"").decode("latin-1").strip("\0 ")
+        return (element.value or b"")[:MAX_VALUE_BYTES].decode("latin-1").strip("\0 ")
     return text(dataset, keyword)
 
 

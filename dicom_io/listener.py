@@ -44,8 +44,8 @@ _LOSSLESS = {
 class Receiver(Protocol):
     """Takes the objects of one association."""
 
-    def store(self, content: bytes, caller: str, moved_by: str | None) -> object:
-        """Keep a DICOM file from the AE title `caller`, returning only once it would survive a power cut.
+    def store(self, content: bytes, caller: str, moved_by: str | None, *, address: str) -> object:
+        """Keep a DICOM file from the AE title `caller` at `address`, returning only once it would survive a power cut.
 
         `moved_by` is the AE title whose C-MOVE caused it, if the caller names one.
         Raises InputError for an object that can never be kept. Any other error asks the sender to try later.
@@ -179,7 +179,7 @@ class _Link:
 
     def __init__(self, event: evt.Event, receiver: Receiver, limits: Limits, tls: ssl.SSLContext | None) -> None:
         self._receiver, self._limits, self._address = receiver, limits, event.assoc.requestor.address
-        self._unanswered_bytes = 0
+        self._association, self._unanswered_bytes = event.assoc, 0
         transport = event.assoc.dul.socket
         assert transport
         assert transport.socket
@@ -197,6 +197,9 @@ class _Link:
         """A short read makes pynetdicom drop the connection."""
         data = bytearray()
         if not self._secured():
+            return data
+        if nr_bytes > MAX_PDU_BYTES and not self._association.is_established:
+            log.warning("Dropped %s: it did not start with a request for an association.", self._address)
             return data
         self._unanswered_bytes += nr_bytes
         if self._unanswered_bytes > self._limits.object_bytes:
@@ -227,7 +230,8 @@ class _Link:
         assert isinstance(event.request, C_STORE)
         moved_by = (event.request.MoveOriginatorApplicationEntityTitle or "").strip() or None
         try:
-            self._receiver.store(event.encoded_dataset(), event.assoc.requestor.ae_title.strip(), moved_by)
+            caller = event.assoc.requestor.ae_title.strip()
+            self._receiver.store(event.encoded_dataset(), caller, moved_by, address=self._address)
         except InputError as error:
             log.warning("Refused an object from %s: %s", self._address, error)
             return CANNOT_UNDERSTAND

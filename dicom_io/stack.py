@@ -15,6 +15,7 @@ from dicom_io.passes import one_pass
 from dicom_io.slices import Slice
 
 MIN_SLICES = 3
+MAX_SLICES = 10_000
 MAX_VOXELS = 2**30
 MAX_GEOMETRIES = 50
 MAX_STEP_MM = 10.0
@@ -157,6 +158,8 @@ def _usable(series: tuple[Header, ...]) -> tuple[list[Slice], int]:
     objects = {header.sop_instance_uid: header for header in series}
     if len({(header.sop_instance_uid, header.frames) for header in series}) > len(objects):
         raise Declined("Different images share one SOP Instance UID, so results could not refer to them.")
+    if sum(len(header.frames) for header in objects.values()) > MAX_SLICES:
+        raise Declined(f"The series has more than {MAX_SLICES:,} slices.")
     slices, refusals = [], []
     for header in objects.values():
         for frame in header.frames:

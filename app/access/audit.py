@@ -12,10 +12,20 @@ SERVICE = "service"
 
 
 def record(
-    session: Session, actor: str, action: str, study: Study | None = None, detail: str = "", address: str | None = None
+    session: Session,
+    actor: str,
+    action: str,
+    study: Study | str | None = None,
+    detail: str = "",
+    address: str | None = None,
 ) -> None:
-    """Add an entry to the transaction that does the thing. `detail` must hold no UID or other patient detail."""
+    """Add an entry to the transaction that does the thing. `detail` must hold no UID or other patient detail.
+
+    A study that is no longer held is given by its UID.
+    """
     entry = AuditEntry(at=time.time(), actor=actor, address=address, action=action, detail=detail)
-    if study is not None:
+    if isinstance(study, Study):
         entry.study_id, entry.study_digest = study.id, digest(study.uid)
+    elif study:
+        entry.study_digest = digest(study)
     session.add(entry)

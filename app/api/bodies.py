@@ -14,6 +14,7 @@ from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from starlette.requests import ClientDisconnect
 
+from app.access.trail import address_of
 from app.files import Files
 from app.intake import Intake
 from app.settings import Settings
@@ -49,7 +50,9 @@ async def receive(request: Request, take: Callable[[Iterator[Path], Intake], T])
         chunks = _chunks(request.stream(), settings, state.files)
         multipart = kind.get_content_maintype() == "multipart"
         pieces = _pieces(chunks, kind.get_boundary() or "") if multipart else chain(chunks, [None])
-        intake = Intake(settings, state.database, state.files, state.clock)
+        intake = Intake(
+            settings, state.database, state.files, state.clock, (request.state.user.name, address_of(request))
+        )
         result = take(_spooled(pieces, state.files), intake)
         intake.released()
         return result

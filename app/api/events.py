@@ -1,6 +1,6 @@
 """What the webhook's opaque ids stand for."""
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Request
 from sqlalchemy import select
 
 from app.api.schemas import EventView, Problem, StudySummary
@@ -11,9 +11,10 @@ router = APIRouter(prefix="/events", tags=["studies"], responses={401: {"model":
 
 
 @router.get("/{id}")
-def get_event(id: str, session: Reading) -> EventView:
+def get_event(id: str, session: Reading, request: Request) -> EventView:
     """The study that a webhook message is about."""
     if (ending := session.scalar(select(Ending).where(Ending.public_id == id))) is None:
         raise HTTPException(404, "There is no such event.")
     study = StudySummary.of(session.get_one(Study, ending.study_id))
+    request.state.shown.append(study.uid)
     return EventView(id=id, status=ending.status, revision=ending.revision, study=study)

@@ -3,7 +3,7 @@
 from datetime import date
 from io import BytesIO
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel
 from sqlalchemy import select
 
@@ -21,7 +21,7 @@ class Sighting(BaseModel):
 
 
 @router.get("/nodules/{tracking_uid}")
-def nodule_history(tracking_uid: str, session: Reading) -> list[Sighting]:
+def nodule_history(tracking_uid: str, session: Reading, request: Request) -> list[Sighting]:
     """Each study that reports this nodule, the oldest first. A similar nodule's `source` is such a UID."""
     query = select(Study).join(Finding).where(Finding.tracking_uid == tracking_uid, ~Study.disputed)
     sightings = [
@@ -33,6 +33,7 @@ def nodule_history(tracking_uid: str, session: Reading) -> list[Sighting]:
     ]
     if not sightings:
         raise HTTPException(404, "No study reports such a nodule.")
+    request.state.shown += [sighting.study_uid for sighting in sightings]
     return sightings
 
 

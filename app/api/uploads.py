@@ -12,9 +12,7 @@ from app.api.bodies import receive
 from app.api.schemas import Problem
 from app.intake import Intake
 from cad_core.errors import InputError
-from dicom_io.folders import files_in
-
-ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+from dicom_io.folders import files_in, is_zip
 
 router = APIRouter(tags=["uploads"], responses={status: {"model": Problem} for status in (401, 413, 422, 503)})
 
@@ -58,15 +56,11 @@ def _take(scratch: Path, files: Iterator[Path], intake: Intake) -> Receipt:
 
 
 def _unpacked(file: Path, scratch: Path) -> Iterator[Path]:
-    with file.open("rb") as opened:
-        packed = opened.read(4) in ZIP_STARTS
-    if not packed:
+    if not is_zip(file):
         yield file
         return
     try:
         with files_in(file, scratch) as members:
-            if members == [file]:
-                raise InputError(f"{file} is cut short.")
             yield from members
     except InputError as error:
         raise HTTPException(422, str(error).replace(str(file), "The zip")) from error

@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from app.cli import (
+    access,
     analyze,
     characterize,
     configuring,
@@ -57,6 +58,9 @@ app.command()(configuring.doctor)
 app.command()(serve.serve)
 app.command()(submitting.submit)
 app.command()(submitting.pull)
+app.add_typer(access.account, name="account")
+app.add_typer(access.token, name="token")
+app.command()(access.audit)
 app.command()(demo.demo)
 evaluate.command()(scoring.detection)
 evaluate.command("characterization")(measuring.evaluate_characterization)

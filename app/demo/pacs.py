@@ -14,7 +14,7 @@ class SmallPacs:
         self._listener = Listener(("127.0.0.1", port), "PACS", lambda: self)
         self.peer = Peer("PACS", "127.0.0.1", self._listener.port)
 
-    def store(self, content: bytes, caller: str, moved_by: str | None = None) -> None:
+    def store(self, content: bytes, caller: str, moved_by: str | None = None, address: str = "") -> None:
         self.objects.append(dcmread(BytesIO(content)))
 
     def released(self) -> None:

@@ -26,7 +26,7 @@ def images(count=1, size=8):
 class Shelf(list):
     error = None
 
-    def store(self, content, caller, moved_by):
+    def store(self, content, caller, moved_by, address):
         if self.error:
             raise self.error
         self.append(dcmread(BytesIO(content)))

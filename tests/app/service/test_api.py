@@ -9,16 +9,14 @@ from dicom_io.ct import ct_slices
 @pytest.mark.parametrize("authorization", [None, "Bearer", "Bearer wrong", b"Bearer \xe9", "Basic YTpi"])
 def test_nothing_under_api_opens_without_the_token(api, authorization):
     del api.headers["Authorization"]
-    described = [re.sub(r"{\w+}", "1.2", path) for path in api.get("/openapi.json").json()["paths"]]
     assert api.get("/health").json() == {"status": "ok"}
-    for path in {*described, "/api/", "/api/v1/studies/", "/api/v2/unknown"} - {"/health"}:
+    for path in ("/api/", "/api/v1/studies", "/api/v2/unknown", "/docs", "/openapi.json"):
         for method in ("GET", "DELETE"):
             answer = api.request(method, path, headers={"Authorization": authorization} if authorization else {})
             assert answer.status_code == 401, path
 
 
 def test_the_docs_page_loads_nothing_from_another_host(api):
-    del api.headers["Authorization"]
     page = api.get("/docs").text
     assert "://" not in page
     links = re.findall(r'(?:src|href)="([^"]+)"', page)

@@ -1,0 +1,60 @@
+"""Accounts and their tokens. Tokens are random, so a plain digest is enough to keep in their place."""
+
+import logging
+import re
+import secrets
+import time
+from contextlib import suppress
+
+from sqlalchemy import delete, select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from app.database import Database
+from app.files import Files, digest
+from app.tables import Account, Role, Token
+
+log = logging.getLogger(__name__)
+
+BUILT_IN = "admin"
+"""The account of the `token` setting or the first run's token. It has no other token, and no password."""
+
+NAME = r"[a-z0-9][a-z0-9._@-]{0,63}"
+
+
+def named(session: Session, name: str, *, lock: bool = False) -> Account | None:
+    query = select(Account).where(Account.name == name)
+    return session.scalar(query.with_for_update() if lock else query) if re.fullmatch(NAME, name) else None
+
+
+def issue(session: Session, account: Account, lifetime_s: float | None, *, cookie: bool = False) -> tuple[Token, str]:
+    """A new token, and the secret that is not kept."""
+    now, secret = time.time(), secrets.token_urlsafe(32)
+    session.execute(delete(Token).where(Token.cookie, Token.expires_at < now))
+    expires_at = None if lifetime_s is None else now + lifetime_s
+    token = Token(account_id=account.id, digest=digest(secret), cookie=cookie, created_at=now, expires_at=expires_at)
+    session.add(token)
+    session.flush()
+    return token, secret
+
+
+def end_sessions(session: Session, account: Account) -> None:
+    session.execute(delete(Token).where(Token.account_id == account.id, Token.cookie))
+
+
+def prepare_built_in(database: Database, files: Files, *, token_is_set: bool) -> None:
+    """At start. A token that is set displaces the one that was made; with neither, one is made."""
+    with suppress(IntegrityError), database.write() as session:  # Another process may be starting too.
+        if named(session, BUILT_IN) is None:
+            session.add(Account(name=BUILT_IN, role=Role.ADMIN, created_at=time.time()))
+    with database.write() as session:
+        account = named(session, BUILT_IN, lock=True)
+        assert account
+        if token_is_set:
+            account.tokens = []
+            files.token_path.unlink(missing_ok=True)
+        elif all(token.cookie for token in account.tokens):
+            end_sessions(session, account)
+            files.write(f"{issue(session, account, None)[1]}\n".encode(), files.token_path)
+        if files.token_path.exists():
+            log.info("The admin's token is in %s; the service does not need that file.", files.token_path)

@@ -1,0 +1,97 @@
+"""Finding out who is asking."""
+
+import hmac
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import delete, or_, select
+
+from app.access import accounts, attempts, audit, passwords
+from app.database import Database
+from app.files import digest
+from app.tables import Account, Role, Token
+
+UNKNOWN = "(unknown)"
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    role: Role
+
+
+class TooManyAttempts(Exception):
+    def __init__(self) -> None:
+        super().__init__(f"Too many attempts have failed; try again in {attempts.WINDOW_S // 60} minutes.")
+
+
+class Identities:
+    """Each method gives None for what is wrong, and may raise TooManyAttempts instead."""
+
+    def __init__(self, database: Database, admin_token: str | None) -> None:
+        self._database, self._admin_digest = database, admin_token and digest(admin_token.strip())
+
+    def of_token(self, secret: str, address: str) -> User | None:
+        """A right token is never refused, so nobody can lock its holder out."""
+        if self._admin_digest and hmac.compare_digest(digest(secret), self._admin_digest):
+            return User(accounts.BUILT_IN, Role.ADMIN)
+        if user := self._holder(secret, cookie=False):
+            return user
+        # A client that repeats a stale token is not guessing. So little of the digest gives nothing away.
+        limits, guess = attempts.for_token(address), f"guess {address} {digest(secret)[:4]}"
+        with self._database.read() as session:
+            if attempts.exhausted(session, {guess: 1}):
+                return None
+            if attempts.exhausted(session, limits):
+                raise TooManyAttempts
+        with self._database.write() as session:
+            attempts.count(session, [*limits, guess])
+            audit.record(session, UNKNOWN, "refused", detail="A wrong token", address=address)
+        return None
+
+    def of_cookie(self, secret: str) -> User | None:
+        return self._holder(secret, cookie=True)
+
+    def log_in(self, name: str, secret: str, address: str, lifetime_s: float) -> str | None:
+        """A session's cookie, for a name and its password, or for a token without a name."""
+        if not name or name == accounts.BUILT_IN:
+            user, checked = self.of_token(secret.strip(), address), None
+            if user is None or user.role is Role.SENDER:
+                return None
+            name = user.name
+        elif (checked := self._check_password(name, secret, address)) is None:
+            return None
+        with self._database.write() as session:
+            account = accounts.named(session, name, lock=True)
+            if account is None or account.revoked_at or checked not in (None, account.password_hash):
+                return None  # It was changed meanwhile.
+            audit.record(session, name, "logged in", address=address)
+            return accounts.issue(session, account, lifetime_s, cookie=True)[1]
+
+    def log_out(self, cookie: str, user: User, address: str) -> None:
+        with self._database.write() as session:
+            session.execute(delete(Token).where(Token.cookie, Token.digest == digest(cookie)))
+            audit.record(session, user.name, "logged out", address=address)
+
+    def _check_password(self, name: str, password: str, address: str) -> str | None:
+        """The hash that it matches."""
+        limits = attempts.for_password(name, address)
+        with self._database.read() as session:
+            if attempts.exhausted(session, limits):
+                raise TooManyAttempts
+            account = accounts.named(session, name)
+            stored = account.password_hash if account else None
+        if passwords.matches(password, stored):
+            return stored
+        with self._database.write() as session:
+            attempts.count(session, limits)
+            # What is no account's name may be a password that was typed in the wrong field.
+            audit.record(session, name if account else UNKNOWN, "refused", detail="A wrong password", address=address)
+        return None
+
+    def _holder(self, secret: str, *, cookie: bool) -> User | None:
+        unexpired = or_(Token.expires_at.is_(None), Token.expires_at > time.time())
+        valid = (Token.digest == digest(secret), Token.cookie == cookie, unexpired, Account.revoked_at.is_(None))
+        with self._database.read() as session:
+            account = session.scalar(select(Account).join(Token).where(*valid))
+            return User(account.name, account.role) if account else None

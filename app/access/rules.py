@@ -1,0 +1,33 @@
+"""Which role may make which request. Whatever is not listed is read by readers and changed by admins."""
+
+import re
+
+from app.tables import Role
+
+READS = ("GET", "HEAD")
+LOGIN = "/login"
+
+_PROBES = ("/health", "/health/live", "/health/ready")
+_UPLOAD = re.compile(r"POST /api/(v1/uploads|dicomweb/studies(/[^/]+)?)")
+_FOR_ALL = re.compile(r"GET /api/v1/me|POST /logout")
+_FOR_READERS = re.compile(r"PATCH /api/v1/studies/[^/]+/clinical")
+_FOR_ADMINS = ("/api/v1/admin", "/metrics")
+
+
+def is_open(method: str, path: str) -> bool:
+    return (method in READS and path in _PROBES) or (method in (*READS, "POST") and path == LOGIN)
+
+
+def is_upload(method: str, path: str) -> bool:
+    return bool(_UPLOAD.fullmatch(f"{method} {path}"))
+
+
+def roles_for(method: str, path: str) -> tuple[Role, ...]:
+    request = f"{method} {path}"
+    if _FOR_ALL.fullmatch(request):
+        return tuple(Role)
+    if is_upload(method, path):
+        return Role.SENDER, Role.ADMIN
+    if _FOR_READERS.fullmatch(request) or (method in READS and not path.startswith(_FOR_ADMINS)):
+        return Role.READER, Role.ADMIN
+    return (Role.ADMIN,)
