@@ -100,7 +100,7 @@ def test_a_failed_study_is_no_scan_without_marks(site, error, deaths):
 
 def test_a_silent_worker_is_not_counted(site):
     with site.database.write() as session:
-        session.add_all(Member(name=str(ago), role="worker", seen_at=time.time() - ago) for ago in (-60, -61, 31))
+        session.add_all(Member(name=str(s), role="worker", seen_at=time.time() - s, terms="") for s in (-60, -61, 31))
     assert [scrape(site)["processes", role] for role in ("worker", "gateway")] == [2, 0]
 
 
