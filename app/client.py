@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from pydantic import SecretStr, ValidationError
 
@@ -14,6 +14,7 @@ from cad_core.errors import InputError
 from dicom_io.remote import Remote, Unreachable
 
 POLL_S = 0.5
+PAGE = 500
 ANSWER_TIMEOUT_S = 120
 BLOCK_BYTES = 1 << 20
 _ON_THIS_MACHINE = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}
@@ -42,6 +43,17 @@ class Client:
             raise SettingsError(f"The service cannot be addressed: {problem}.") from None
 
     def call(self, method: str, path: str, **options: Any) -> Any:
+        return self._answer(method, path, **options)[0]
+
+    def pages(self, path: str, query: dict[str, Any], limit: int) -> Iterator[Any]:
+        """The items of a list, by way of its `Link` headers."""
+        following: str | None = urlencode({name: value for name, value in query.items() if value})
+        while limit > 0 and following is not None:
+            page, link = self._answer("GET", path, params=dict(parse_qsl(following)) | {"limit": min(limit, PAGE)})
+            yield from page
+            limit, following = limit - len(page), link and urlsplit(link).query
+
+    def _answer(self, method: str, path: str, **options: Any) -> tuple[Any, str | None]:
         try:
             with self._service.http() as session:
                 url = f"{self._service}/api/v1/{path}"
@@ -51,7 +63,7 @@ class Client:
                 if explained and (detail := response.json().get("detail")) != "Not Found":  # That is a wrong URL.
                     raise InputError(_sentence(detail))
                 response.raise_for_status()
-                return response.json()
+                return response.json(), response.links.get("next", {}).get("url")
         except Unreachable as error:
             raise InputError(str(error)) from None
 

@@ -10,6 +10,8 @@ from typing import Any
 import psycopg
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from psycopg.abc import Buffer
 from psycopg.types.string import StrDumperUnknown
@@ -90,7 +92,7 @@ class Database:
     On PostgreSQL as on SQLite, writers take turns, so none sees a row change under it and none can deadlock.
     """
 
-    def __init__(self, place: Path | URL) -> None:
+    def __init__(self, place: Path | URL, *, upgrade: bool = True) -> None:
         self._one_writer = threading.Lock()  # Our own threads wait here, where it costs no connection and no retries.
         if isinstance(place, Path):
             self.engine = sqlite_engine(place)
@@ -104,7 +106,10 @@ class Database:
             self._writing = self.engine.execution_options(begin=f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
         event.listen(self.engine, "begin", _begin)
         try:
-            self._migrate()
+            if upgrade:
+                self._migrate()
+            else:
+                self._check_version()
         except DatabaseError as error:
             name = place if isinstance(place, Path) else place.database
             raise InputError(f"The database {name} cannot be used: {error.orig}.") from error
@@ -123,15 +128,27 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
+    def _check_version(self) -> None:
+        """A tool must not change the tables under a service that is running."""
+        with self.read() as session:
+            version = MigrationContext.configure(session.connection()).get_current_revision()
+        if version != ScriptDirectory.from_config(_migrations()).get_current_head():
+            raise InputError("The database is not of this version of Nodulant; use the version that the service runs.")
+
     def _migrate(self) -> None:
-        config = Config()
-        config.set_main_option("script_location", "migrations:.")
+        config = _migrations()
         with self.write() as session:
             config.attributes["connection"] = session.connection()
             try:
                 command.upgrade(config, "head")
             except CommandError as error:
                 raise InputError(f"The database was made by a newer version of Nodulant ({error}).") from error
+
+
+def _migrations() -> Config:
+    config = Config()
+    config.set_main_option("script_location", "migrations:.")
+    return config
 
 
 def _begin(connection: Connection) -> None:

@@ -149,7 +149,7 @@ class Courier:
                 delivery.attempts += 1
             if answer.verdict is Verdict.STORED:
                 result, revision = delivery.result, delivery.result.revision
-                record(session, SERVICE, "send", revision.study, f"{result.kind} to {delivery.destination}")
+                record(session, SERVICE, "sent", revision.study, f"{result.kind} to {delivery.destination}")
                 if revision.withdrawn_at and result.selection != REJECTION_NOTE:  # It was already on its way.
                     send_note(revision, delivery.destination, [result], self._files)
                 if answer.verdict is Verdict.STORED:

@@ -13,8 +13,8 @@ from app.destinations import backoff_s
 from app.files import Files
 from app.intake import PULL, Intake
 from app.metrics.events import FAILURES, Failure
-from app.priors import first_ct_header
 from app.pulls import plan
+from app.records import first_ct_header
 from app.settings import Settings
 from app.tables import UNSETTLED, Instance, Pull, PullState, Retrieval, Study
 from app.wanted import chest_series, earlier_ct, obstacle, of_one_patient
@@ -127,7 +127,8 @@ class Fetcher:
 
     def _try_later(self, pull_id: int, reason: str) -> None:
         with self._database.write() as session:
-            pull = session.get_one(Pull, pull_id)
+            if (pull := session.get(Pull, pull_id)) is None:  # Its study has been deleted.
+                return
             if pull.reason != reason:
                 log.warning("Pull #%d will be tried again. %s", pull_id, reason)
             pull.due_at = time.time() + backoff_s(pull.attempts, self._settings.retry_max_s)
@@ -137,7 +138,8 @@ class Fetcher:
 
     def _end(self, pull_id: int, state: PullState, reason: str | None) -> None:
         with self._database.write() as session:
-            pull = session.get_one(Pull, pull_id)
+            if (pull := session.get(Pull, pull_id)) is None:
+                return
             pull.state, pull.reason, pull.due_at = state, reason, None
             if state is PullState.FAILED:
                 FAILURES.add(session, Failure.PULL)

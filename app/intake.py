@@ -231,7 +231,9 @@ def _in_doubt(session: Session, study: Study, header: Header) -> list[Study]:
     own = next((record for record in records if (record.study_id, record.patient) == (study.id, patient)), None)
     if own is None:
         ct = header.modality == "CT"
-        session.add(SeriesRecord(study_id=study.id, series_uid=header.series_uid, patient=patient, ct=ct, header=fields))
+        session.add(
+            SeriesRecord(study_id=study.id, series_uid=header.series_uid, patient=patient, ct=ct, header=fields)
+        )
     elif own in began_with_it:
         own.header = fields
     if not header.frames:

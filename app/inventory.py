@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from app.files import Files, digest
 from app.outcome import Outcome
 from app.readiness import Candidate
+from app.records import header_of, images_gone
 from app.tables import Analysis, Instance, Study
 from cad_core.errors import Declined
 from cad_core.report import Report
@@ -18,6 +19,8 @@ from dicom_io.selection import Choice, Profile, choose_series, named_elsewhere, 
 from dicom_io.stack import Stack
 
 SEVERAL_PATIENTS = "The study holds CT under more than one patient ID, so it is held back."
+IN_DOUBT = "The images came under more than one patient ID, and are held until an administrator decides."
+CLEANED_UP = "Its images have been cleaned up, and have not all come again."
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Series:
     headers: list[Header]
     stack: Stack | None
     """None if the headers alone rule it out."""
+    standing: Outcome | None = None
+    """Its outcome whatever its images: it is held, or was cleaned up and a part must not replace its report."""
 
     @property
     def uid(self) -> str:
@@ -51,11 +56,16 @@ class Inventory:
         for content_digest, fields in session.execute(rows):
             header = Header.model_validate({**fields, "path": files.path(study.uid, content_digest)})
             headers[header.series_uid].append(header)
+        if gone := images_gone(study, session):
+            remnant = headers.pop(gone.series_uid, [header_of(gone, study, files)])
         choice = choose_series([header for series in headers.values() for header in series], profile)
         if study.disputed or len({stack.header.patient_id for stack in choice.stacks}) > 1:
             choice = Choice((), dict.fromkeys(headers, Declined(SEVERAL_PATIENTS)), profile)
         ranked = [Series(headers[stack.series_uid], stack) for stack in choice.stacks]
-        ranked += [Series(headers[uid], None) for uid in choice.declined]
+        held = Outcome(reason=IN_DOUBT) if study.disputed else None
+        if gone and study.current:
+            ranked.append(Series(remnant, None, held or study.current.outcome))
+        ranked += [Series(headers[uid], None, held) for uid in choice.declined]
         return cls(choice, {digest(" ".join(h.path.name for h in series.headers)): series for series in ranked})
 
     def fingerprint_of(self, report: Report) -> str | None:
@@ -76,6 +86,8 @@ class Inventory:
     def _candidate(self, fingerprint: str, outcome: Outcome | None, open_series: list[str]) -> Candidate:
         series = self.series[fingerprint]
         broken_off = series.uid in open_series or series.stops_short(outcome)
+        if series.standing:
+            return Candidate(fingerprint, False, True, False, series.standing)
         if series.stack is None:
             return Candidate(fingerprint, False, False, broken_off, Outcome.declined(self.choice.declined[series.uid]))
         wanted = preferred(series.stack, self.choice.profile)
@@ -90,7 +102,9 @@ class Inventory:
         for candidate in candidates:
             series, outcome = self.series[candidate.fingerprint], candidate.outcome
             reason = outcome.reason if outcome else None
-            if reason is None and series.uid != reported:
+            if reason is None and series.standing:
+                reason = CLEANED_UP
+            elif reason is None and series.uid != reported:
                 cut_off = outcome is not None and not outcome.complete
                 reason = "It cuts the lungs off." if cut_off else passed_over.get(series.uid, "Another was reported.")
             notes.append(

@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session, selectinload
 
 from app.files import Files
 from app.inventory import Inventory
-from app.tables import UNSETTLED, Instance, Study
+from app.records import first_ct_header, images_gone
+from app.tables import UNSETTLED, Study
 from cad_core.report import Report
 from dicom_io.headers import Header
 from dicom_io.same_person import doubt_about, namesake
@@ -43,18 +44,23 @@ def held_priors(study: Study, header: Header, session: Session, files: Files, pr
     """The patient's latest and earliest analysed chests before this one, those with whole lungs if there are any."""
     if not header.patient_id:
         return Priors(unknown="Earlier scans could not be looked for, since the images have no patient ID.")
-    query = select(Study).where(Study.patient == study.patient, Study.id != study.id, ~Study.disputed)
+    query = select(Study).where(Study.patient == study.patient, Study.id != study.id)
     others = [
         (other, theirs)
         for other in session.scalars(query.options(selectinload(Study.revisions)).order_by(Study.taken_on.desc()))
         if (theirs := first_ct_header(other, session, files)) and not namesake(header, theirs)
         if not (other.taken_on and header.study_date and other.taken_on >= header.study_date)
     ]
-    awaited = any(other.status in UNSETTLED and other.current is None and other.taken_on for other, _ in others)
+    arriving = [other for other, _ in others if other.status in UNSETTLED and not other.disputed]
+    awaited = any(other.current is None and other.taken_on for other in arriving)
     unused = ["An earlier study was still arriving, and was not compared."] * awaited
     usable: list[tuple[Study, Report]] = []
+    gone: list[Study] = []
     for other, theirs in others:
-        if other.current is None:
+        if other.disputed or (other.stopped and other.current is None):
+            why = "its patient is in doubt" if other.disputed else "it was cancelled or withdrawn"
+            unused.append(f"An earlier study under this patient ID was not compared, since {why}.")
+        if other.disputed or other.current is None:
             continue
         report = other.current.outcome.report
         if not (other.taken_on and header.study_date):
@@ -63,11 +69,15 @@ def held_priors(study: Study, header: Header, session: Session, files: Files, pr
             unused.append(f"The scan of {other.taken_on} under this patient ID was not compared. {doubt}")
         elif report is None:
             unused.append(f"The scan of {other.taken_on} was not compared, since it could not be analysed.")
+        elif images_gone(other, session):
+            gone.append(other)
         else:
             usable.append((other, report))
     whole = [(other, report) for other, report in usable if report.coverage.complete]
     if whole and whole[0][0] is not (partial := usable[0][0]):
         unused.append(f"The scan of {partial.taken_on} was not compared, since it shows only part of the lungs.")
+    for other in latest_and_earliest(gone):
+        unused.append(f"The scan of {other.taken_on} was not compared, since its images are no longer kept.")
     chosen = []
     for other, report in latest_and_earliest(whole or usable):
         inventory = Inventory.of(other, session, files, profile)
@@ -77,11 +87,3 @@ def held_priors(study: Study, header: Header, session: Session, files: Files, pr
             unused.append(f"The scan of {other.taken_on} was not compared, since its images can no longer be used.")
     unknown = " ".join(list(dict.fromkeys(unused))[:MAX_REASONS])
     return Priors(chosen, unknown or None, awaited and header.study_date is not None)
-
-
-def first_ct_header(study: Study, session: Session, files: Files) -> Header | None:
-    rows = select(Instance).where(Instance.study_id == study.id, Instance.header["modality"].as_string() == "CT")
-    instance = session.scalar(rows.order_by(Instance.id).limit(1))
-    if instance is None:
-        return None
-    return Header.model_validate({**instance.header, "path": files.path(study.uid, instance.digest)})

@@ -8,7 +8,8 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from app.files import Files
-from app.priors import Priors, first_ct_header
+from app.priors import Priors
+from app.records import first_ct_header, images_gone
 from app.tables import UNSETTLED, Pull, PullState, Retrieval, Study
 from dicom_io.headers import Header
 from dicom_io.same_person import doubt_about
@@ -95,6 +96,9 @@ def _first_whole_chest(session: Session, files: Files, current: Study, studies: 
             theirs = first_ct_header(held, session, files)
             if header and theirs and doubt_about(header, theirs):
                 continue  # The images tell more than the PACS's index did.
+            gone = images_gone(held, session)
+            if again := [each for each in series if gone and each.series_uid == gone.series_uid and not each.done]:
+                return Plan(again[0])
             break
         if held and held.status in UNSETTLED:
             return Plan(wait=True)

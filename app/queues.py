@@ -6,13 +6,14 @@ why a dead process's workflows are cancelled, not resumed: what they left undone
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowID, error
 from sqlalchemy import URL, func, select, update
 
 from app.clock import Clock
+from app.data.erasure import scrub
 from app.database import Database, postgresql_engine, sqlite_engine
 from app.delivery import Courier
 from app.fetching import Fetcher
@@ -60,6 +61,7 @@ class Queues:
         self._announcer = Announcer(None if settings.shadow else settings.webhook, database, settings.retry_max_s)
         place = settings.database
         engine = postgresql_engine(place) if isinstance(place, URL) else sqlite_engine(place.with_name("queue.sqlite"))
+        self._engine = engine
         DBOS(
             config={
                 "name": "nodulant",
@@ -95,6 +97,14 @@ class Queues:
             self._clock.start(lambda: self._soon_enough(self._tick()))
         if role.analyses:
             self._review_clock.start(lambda: self._soon_enough(self._review_next()))
+
+    def erase(self, study_ids: Sequence[int]) -> None:
+        """Leave no trace of these studies' workflows."""
+        _forget_finished()
+        for study_id in study_ids:
+            running = DBOS.list_workflows(workflow_id_prefix=f"review-{study_id}-", load_input=False)
+            DBOS.delete_workflows([workflow.workflow_id for workflow in running])
+        scrub(self._engine)
 
     def take_no_more_studies(self) -> None:
         """To be called before the reviewer's worker is closed."""

@@ -45,10 +45,8 @@ class Reviewer:
     def advance(self, study_id: int) -> str | None:
         """Act on the readiness rule, returning the fingerprint of a series if that must be analysed first."""
         with self._database.read() as session:
-            study = session.get_one(
-                Study, study_id, options=[selectinload(Study.revisions).selectinload(Revision.results)]
-            )
-            if self._worker.closed or not _awaits_review(study):
+            study = session.get(Study, study_id, options=[selectinload(Study.revisions).selectinload(Revision.results)])
+            if study is None or self._worker.closed or not _awaits_review(study):
                 return None
             inventory = self._inventory(study, session)
             candidates = inventory.candidates(study, session)
@@ -69,13 +67,15 @@ class Reviewer:
     def analyse(self, study_id: int, fingerprint: str) -> None:
         """Give a series its outcome. An attempt is counted before it starts, since it may take the service down."""
         with self._database.read() as session:
-            study = session.get_one(Study, study_id)
+            if (study := session.get(Study, study_id)) is None or study.stopped:
+                return
             series = self._inventory(study, session).series.get(fingerprint)
         if series is None or series.stack is None:
             return
         with self._database.write() as session:
-            analysis = _analysis(session, study_id, fingerprint)
-            if analysis.outcome is not None or not (latest := _unchanged(study, session)):
+            if not (latest := _unchanged(study, session)):
+                return
+            if (analysis := _analysis(session, study_id, fingerprint)).outcome is not None:
                 return
             latest.status, latest.reason = Status.ANALYZING, None
             analysis.attempts += 1
@@ -252,7 +252,8 @@ def _analysis(session: Session, study_id: int, fingerprint: str) -> Analysis:
     analysis = session.scalar(select(Analysis).filter_by(study_id=study_id, fingerprint=fingerprint))
     if analysis is None:
         analysis = Analysis(study_id=study_id, fingerprint=fingerprint, attempts=0)
-        session.add(analysis)
+        if session.get(Study, study_id, with_for_update=True):  # It may have been deleted meanwhile.
+            session.add(analysis)
     return analysis
 
 

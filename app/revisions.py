@@ -4,16 +4,19 @@ import logging
 import time
 from pathlib import Path
 
+from sqlalchemy import select
+
 from app import jobs
+from app.database import Database
 from app.delivery import add_deliveries, cancel_deliveries
 from app.destinations import Selection
 from app.files import Files, digest
-from app.inventory import Series
+from app.inventory import Inventory, Series
 from app.lookalikes import findings_of
 from app.outcome import Outcome
 from app.settings import Settings
 from app.tables import Result, Revision, Study
-from app.worker import Worker
+from app.worker import JobFailed, Worker
 from dicom_io.kinds import Kind
 
 log = logging.getLogger(__name__)
@@ -37,6 +40,40 @@ def draft_revision(
     revision = Revision(
         number=number, created_at=time.time(), fingerprint=fingerprint, outcome_json=outcome.model_dump(mode="json")
     )
+    revision.results = _keep(objects, study, files, settings)
+    return revision
+
+
+def write_missing_sets(
+    study: Study, inventory: Inventory, database: Database, worker: Worker, files: Files, settings: Settings
+) -> None:
+    """Give the current revision the objects of the destinations that it is resent to, and that it was made without."""
+    destinations = [destination for destination in settings.destinations if str(destination) in study.unwritten]
+    old, objects, problem = study.current, [], None
+    if old and (report := old.outcome.report) and not study.disputed:
+        fingerprint = inventory.fingerprint_of(report)
+        wanted = dict.fromkeys(destination.selection(settings.objects) for destination in destinations)
+        try:
+            if fingerprint is None or (stack := inventory.series[fingerprint].stack) is None:
+                raise JobFailed("the reported series can no longer be used")
+            objects = worker.run(
+                jobs.write_results, fingerprint, stack, report, old.number, old.outcome.withdrawn, wanted
+            )
+        except JobFailed as failure:
+            problem = f"The results could not be written for {', '.join(study.unwritten)}: {failure}."
+    results = _keep(objects, study, files, settings)
+    with database.write() as session:
+        if latest := session.scalar(select(Study).filter_by(id=study.id, changes=study.changes).with_for_update()):
+            latest.unwritten = []
+            if revision := latest.current:
+                revision.withheld = problem
+                revision.results += results
+                for destination in destinations if results else ():
+                    add_deliveries(revision, destination, settings)
+
+
+def _keep(objects: list[jobs.Encoded], study: Study, files: Files, settings: Settings) -> list[Result]:
+    results = []
     for item in objects:
         result = Result(
             uid=item.attributes["SOPInstanceUID"],
@@ -51,8 +88,8 @@ def draft_revision(
             attributes=item.attributes,
         )
         files.write(item.content, files.path(study.uid, result.digest))
-        revision.results.append(result)
-    return revision
+        results.append(result)
+    return results
 
 
 def publish(study: Study, revision: Revision, series: Series, settings: Settings) -> None:

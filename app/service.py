@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -16,12 +17,14 @@ from fastapi import FastAPI
 from app import jobs
 from app.api import create_api, operation
 from app.clock import Clock
+from app.data.retention import PERIOD_S, Retention
 from app.database import Database
 from app.delivery import Courier
 from app.fetching import Fetcher
 from app.files import Files
 from app.intake import Intake
 from app.membership import Membership, new_name
+from app.periodic import Periodic
 from app.queues import Queues
 from app.review import Reviewer
 from app.settings import Settings
@@ -57,7 +60,11 @@ def run(settings: Settings) -> None:
         if listener:
             stack.callback(listener.close)
 
-        _work(stack, settings, database, files, clock, membership, background)
+        api.state.queues = _work(stack, settings, database, files, clock, membership, background)
+        if receives:
+            retention = Retention(settings, database, files)
+            stack.enter_context(closing(Periodic(database, "retention", PERIOD_S, lambda: retention.run(time.time()))))
+            stack.callback(retention.stop)
         _announce(settings, name, listener, http.getsockname()[1])
         server.run([http])
 
@@ -91,7 +98,7 @@ def _work(
     clock: Clock,
     membership: Membership,
     background: ExitStack,
-) -> None:
+) -> Queues:
     """Start on what is due. `stack` breaks off the work in hand, and `background`, which unwinds later, awaits it."""
     reviewer = Reviewer(settings, database, files, _warm_worker(stack, settings)) if settings.role.analyses else None
     fetcher = Fetcher(settings, database, files, clock)
@@ -99,6 +106,7 @@ def _work(
     queues = Queues(settings, database, clock, membership, reviewer, Courier(settings, database, files), fetcher)
     stack.callback(queues.take_no_more_studies)
     background.enter_context(closing(queues)).start()
+    return queues
 
 
 def _warm_worker(stack: ExitStack, settings: Settings) -> Worker:

@@ -62,7 +62,8 @@ def _action(method: str, path: str, status: int) -> str:
         return "refused"
     if rules.is_upload(method, path):
         return "uploaded"
-    return "saw" if method in rules.READS else "deleted" if method == "DELETE" else "changed"
+    deletes = method == "DELETE" or path == "/api/v1/admin/erasures"
+    return "saw" if method in rules.READS else "deleted" if deletes else "changed"
 
 
 def _route(request: Request) -> str:

@@ -15,6 +15,7 @@ from app.access.identity import Identities
 from app.access.trail import Trail
 from app.api import (
     accounts,
+    admin,
     audit,
     clinical,
     events,
@@ -49,9 +50,10 @@ def create_api(settings: Settings, database: Database, files: Files, clock: Cloc
         swagger_ui_parameters={"validatorUrl": None},
     )
     api.state.database, api.state.files, api.state.clock = database, files, clock
+    api.state.queues = None  # The service gives it, once they run.
     api.state.settings, api.state.uploads = settings, CapacityLimiter(settings.max_associations)
     # The dependency only describes the scheme. The middleware enforces it, for unknown paths and methods too.
-    for part in (accounts, audit, studies, uploads, pulls, clinical, nodules, events, fhir):
+    for part in (accounts, admin, audit, studies, uploads, pulls, clinical, nodules, events, fhir):
         api.include_router(part.router, prefix="/api/v1", dependencies=[Depends(HTTPBearer(auto_error=False))])
     api.include_router(operation.router)
     for part in (stow, qido, wado):

@@ -8,6 +8,7 @@ from app.api.schemas import Problem
 from app.api.studies import NOT_ANALYSED, TheReport, TheStudy
 from app.clinical import merged, refuse_strays
 from app.completion import advised_anew
+from app.records import images_gone
 from app.tables import UNSETTLED, Status, Study
 from cad_core.clinical import Clinical
 from cad_core.errors import InputError
@@ -32,8 +33,10 @@ def amend_clinical(given: Clinical, found: TheStudy, request: Request) -> Advice
     with request.app.state.database.write() as session:
         study = session.get_one(Study, found.id, with_for_update=True)
         report = study.current.outcome.report if study.current else None
-        if study.disputed or (report is None and study.status not in UNSETTLED):
+        if study.disputed or study.stopped or (report is None and study.status not in UNSETTLED):
             raise HTTPException(409, f"The study gets no advice. {study.reason}")
+        if images_gone(study, session):
+            raise HTTPException(409, "The study's images have been cleaned up; send them again to get new advice.")
         try:
             refuse_strays(given, report)
         except InputError as error:

@@ -32,6 +32,7 @@ class StudySummary(BaseModel):
     nodule_count: int | None = Field(description="Null, never 0, for a study that was not analysed")
     warnings: list[str] = Field(description="Limits of the analysis")
     comparison_only: bool = Field(description="It serves as a prior, and gets no results")
+    priority: int = Field(description="The higher is analysed first")
     first_received_at: datetime
     last_received_at: datetime
 
@@ -47,6 +48,7 @@ class StudySummary(BaseModel):
                 "nodule_count": current.nodule_count if current else None,
                 "warnings": current.warnings if current else [],
                 "comparison_only": study.comparison_only,
+                "priority": study.priority,
                 "first_received_at": _time(study.first_received_at),
                 "last_received_at": _time(study.last_received_at),
                 **more,
@@ -104,6 +106,7 @@ class RevisionView(BaseModel):
     number: int
     created_at: datetime
     series_uid: str | None = Field(description="The series analysed; null for a NOT ANALYSED notice")
+    withdrawn_at: datetime | None = Field(description="When an administrator took the whole revision back")
     withdrawn: tuple[int, ...] = Field(description="Numbers of nodules that only earlier revisions marked")
     results: list[ResultView]
 
@@ -114,6 +117,7 @@ class RevisionView(BaseModel):
             number=revision.number,
             created_at=_time(revision.created_at),
             series_uid=outcome.report.series_uid if outcome.report else None,
+            withdrawn_at=_time(revision.withdrawn_at) if revision.withdrawn_at else None,
             withdrawn=outcome.withdrawn,
             results=[ResultView.of(result) for result in revision.results],
         )

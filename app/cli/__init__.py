@@ -10,7 +10,9 @@ from typer.core import TyperGroup
 
 from app.cli import (
     access,
+    admin,
     analyze,
+    backup,
     characterize,
     configuring,
     demo,
@@ -61,6 +63,9 @@ app.command()(submitting.pull)
 app.add_typer(access.account, name="account")
 app.add_typer(access.token, name="token")
 app.command()(access.audit)
+app.add_typer(admin.admin, name="admin")
+app.command()(backup.backup)
+app.command()(backup.restore)
 app.command()(demo.demo)
 evaluate.command()(scoring.detection)
 evaluate.command("characterization")(measuring.evaluate_characterization)

@@ -16,7 +16,7 @@ def _belongs_to(name: str, table: str, index: bool = False) -> sa.Column:
 
 
 def _table(name: str, *parts: sa.schema.SchemaItem) -> None:
-    op.create_table(name, sa.Column("id", sa.Integer, primary_key=True), *parts)
+    op.create_table(name, sa.Column("id", sa.Integer, primary_key=True), *parts, sqlite_autoincrement=True)
 
 
 def upgrade() -> None:

@@ -1,0 +1,91 @@
+"""Withdrawing results, and saying whose a study is."""
+
+import logging
+import time
+
+from sqlalchemy import delete, exists, select
+from sqlalchemy.orm import Session
+
+from app.admin.actions import IMAGES_GONE, requeue, stop
+from app.delivery import cancel_deliveries
+from app.files import Files, digest
+from app.records import header_of, records_of, twins
+from app.settings import Settings
+from app.tables import Analysis, DeliveryState, Instance, Pull, Status, Study
+from app.withdrawal import results_at, send_note
+from cad_core.errors import InputError
+
+log = logging.getLogger(__name__)
+
+WITHDRAWN = "An administrator withdrew it. Nothing more is done until it is retried or reassigned."
+REASSIGNED = "Its images are another patient's, and an administrator reassigned them."
+
+
+def withdraw(session: Session, study: Study, settings: Settings, files: Files, reason: str = WITHDRAWN) -> None:
+    """Take back every revision, and make no other."""
+    _take_back(session, study, settings, files)
+    stop(study, Status.DECLINED, reason)
+
+
+def reassign(session: Session, study: Study, patient_id: str, settings: Settings, files: Files) -> list[Study]:
+    """Keep the images that came under this ID, and withdraw what was made under any other.
+
+    Returns the studies that hold the same images, first the one that stands.
+    """
+    patient, group = digest(patient_id), [study, *twins(study, session)]
+    ct = {each: {record.patient for record in records_of(each, session) if record.ct} for each in group}
+    if not study.disputed and len(ct[study]) < 2:
+        raise InputError("The study's patient is not in doubt. Correct it at the source, and send it again.")
+    if not (right := [each for each in group if patient in ct[each]]):
+        raise InputError(
+            "None of its images came under that patient ID. Correct them at the source, and send them again."
+        )
+    wrong = [each for each in group if each not in right]
+    for each in right:
+        _keep_only(session, each, patient, settings, files)
+    for each in wrong:
+        withdraw(session, each, settings, files, REASSIGNED)
+        _disown(session, each, keep=None)
+        each.disputed, each.patient = True, None
+    return right + wrong
+
+
+def _keep_only(session: Session, study: Study, patient: str, settings: Settings, files: Files) -> None:
+    _disown(session, study, keep=patient)
+    if study.current and study.reported_patient == patient:
+        for delivery in study.current.deliveries:
+            if delivery.state is DeliveryState.CANCELLED:
+                delivery.state, delivery.reason = DeliveryState.PENDING, None
+    elif not session.scalar(select(exists().where(Instance.study_id == study.id))):
+        raise InputError(IMAGES_GONE)
+    else:
+        _take_back(session, study, settings, files)
+    if study.patient != patient:  # Its priors and clinical facts were someone else's.
+        first = next(record for record in records_of(study, session) if record.ct)
+        study.patient, study.taken_on, study.clinical = patient, header_of(first, study, files).study_date, {}
+        session.execute(delete(Pull).where(Pull.priors_of == study.id))
+    study.disputed = False
+    requeue(study)
+
+
+def _disown(session: Session, study: Study, keep: str | None) -> None:
+    """Drop the objects of every other patient. Retention deletes their files."""
+    for record in records_of(study, session):
+        record.disowned = record.patient != keep
+    for instance in session.scalars(select(Instance).where(Instance.study_id == study.id)).all():
+        if digest(instance.header["patient_id"]) != keep:
+            session.delete(instance)
+    study.tidied = 0
+
+
+def _take_back(session: Session, study: Study, settings: Settings, files: Files) -> None:
+    cancel_deliveries(study, "Withdrawn.")
+    for revision in study.revisions:
+        if revision.withdrawn_at is None:
+            revision.withdrawn_at = time.time()
+            for address, results in results_at(revision).items():
+                if address in map(str, settings.send_to):
+                    send_note(revision, address, results, files)
+            log.warning("Study #%d: revision %d is withdrawn.", study.id, revision.number)
+    study.findings, study.reported_patient = [], None
+    session.execute(delete(Analysis).where(Analysis.study_id == study.id))

@@ -1,0 +1,72 @@
+"""The rejection note of IHE's Imaging Object Change Management, which asks an archive to hide objects."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.uid import (
+    KeyObjectSelectionDocumentStorage,
+    SecondaryCaptureImageStorage,
+    SegmentationStorage,
+    generate_uid,
+)
+
+from dicom_io.file_meta import with_file_meta
+from dicom_io.headers import MANUFACTURER
+from dicom_io.searchable import STUDY
+
+SERIES_NUMBER = 9000
+_IMAGES = (SecondaryCaptureImageStorage, SegmentationStorage)
+
+
+def rejection_note(rejected: Sequence[Mapping[str, str]]) -> Dataset:
+    """For results of one study and patient, each given by its `searchable` attributes."""
+    now, by_series = datetime.now(), defaultdict(list)
+    for result in rejected:
+        by_series[result["SeriesInstanceUID"]].append(_reference(result))
+    series = [_item(SeriesInstanceUID=uid, ReferencedSOPSequence=members) for uid, members in by_series.items()]
+    note = _item(
+        SpecificCharacterSet="ISO_IR 192",
+        **{keyword: rejected[0][keyword] for keyword in STUDY if keyword in rejected[0]},
+        SOPClassUID=KeyObjectSelectionDocumentStorage,
+        SOPInstanceUID=generate_uid(None),
+        SeriesInstanceUID=generate_uid(None),
+        Modality="KO",
+        SeriesNumber=SERIES_NUMBER,
+        SeriesDescription=f"{MANUFACTURER} results withdrawn",
+        InstanceNumber=1,
+        Manufacturer=MANUFACTURER,
+        ContentDate=f"{now:%Y%m%d}",
+        ContentTime=f"{now:%H%M%S}",
+        ReferencedPerformedProcedureStepSequence=[],
+        CurrentRequestedProcedureEvidenceSequence=[
+            _item(StudyInstanceUID=rejected[0]["StudyInstanceUID"], ReferencedSeriesSequence=series)
+        ],
+        ValueType="CONTAINER",
+        ConceptNameCodeSequence=[
+            _item(CodeValue="113037", CodingSchemeDesignator="DCM", CodeMeaning="Rejected for Patient Safety Reasons")
+        ],
+        ContinuityOfContent="SEPARATE",
+        ContentTemplateSequence=[_item(MappingResource="DCMR", TemplateIdentifier="2010")],
+        ContentSequence=[
+            _item(
+                RelationshipType="CONTAINS",
+                ValueType="IMAGE" if result["SOPClassUID"] in _IMAGES else "COMPOSITE",
+                ReferencedSOPSequence=[_reference(result)],
+            )
+            for result in rejected
+        ],
+    )
+    return with_file_meta(note)
+
+
+def _reference(result: Mapping[str, str]) -> Dataset:
+    return _item(ReferencedSOPClassUID=result["SOPClassUID"], ReferencedSOPInstanceUID=result["SOPInstanceUID"])
+
+
+def _item(**attributes: Any) -> Dataset:
+    item = Dataset()
+    item.update(attributes)
+    return item
