@@ -152,8 +152,8 @@ class Courier:
                 record(session, SERVICE, "sent", revision.study, f"{result.kind} to {delivery.destination}")
                 if revision.withdrawn_at and result.selection != REJECTION_NOTE:  # It was already on its way.
                     send_note(revision, delivery.destination, [result], self._files)
-                if answer.verdict is Verdict.STORED:
-                    STAGES.observe(session, Stage.DELIVERY, now - delivery.result.revision.created_at)
+                if result.selection != REJECTION_NOTE:
+                    STAGES.observe(session, Stage.DELIVERY, now - revision.created_at)
         for study in {delivery.result.revision.study for delivery in deliveries}:
             if study.status is Status.DELIVERING:
                 show_delivery(study)

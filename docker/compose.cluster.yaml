@@ -38,7 +38,6 @@ services:
   worker:
     <<: *nodulant
     command: [serve, --role, worker]
-    healthcheck: {disable: true}  # A worker has no port. The gateway's nodulant_processes counts the living.
     deploy:
       replicas: ${WORKERS:-2}
 

@@ -60,8 +60,8 @@ def _state(database: Database, files: Files) -> State:
     try:
         if files.full:
             return "disk full"
-        with files.scratch():
-            pass
+        with files.scratch() as path:  # Not `write_failed`: only a study clears that, and none would be sent.
+            path.write_bytes(b"ready")
     except OSError:
         return "no data folder"
     try:

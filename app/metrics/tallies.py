@@ -5,19 +5,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sqlalchemy import text
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-COUNT, SUM, BEYOND = "count", "sum", "+Inf"
+from app.tables import Tally
 
-_ADD = text(
-    "UPDATE tallies SET total = total + :amount, changed_at = :now WHERE (name, label, part) = (:name, :label, :part)"
-)
-_BEGIN = text(
-    "INSERT INTO tallies (name, label, part, total, changed_at) VALUES (:name, :label, :part, 0, :now) "
-    "ON CONFLICT DO NOTHING"
-)
-"""Only for a row that is missing: on PostgreSQL each try uses up an id."""
+COUNT, SUM, BEYOND = "count", "sum", "+Inf"
 
 
 @dataclass(frozen=True)
@@ -49,13 +42,13 @@ class Histogram:
 
 
 def save_tallies(session: Session) -> None:
-    """A transaction's last act. All writers share these rows, so they lock them last and in one order."""
-    session.flush()
-    for (name, label, part), amount in sorted(session.info.pop("tallies", {}).items()):
-        values = {"name": name, "label": label, "part": part, "amount": amount, "now": time.time()}
-        if not session.connection().execute(_ADD, values).rowcount:
-            session.execute(_BEGIN, values)
-            session.execute(_ADD, values)
+    """The last act of a transaction from `Database.write`, whose writers take turns."""
+    session.flush()  # Which may note more.
+    for (name, label, part), amount in session.info.pop("tallies", {}).items():
+        key = {"name": name, "label": label, "part": part}
+        tally = session.scalar(select(Tally).filter_by(**key)) or Tally(**key, total=0)
+        tally.total, tally.changed_at = tally.total + amount, time.time()
+        session.add(tally)
 
 
 def _note(session: Session, name: str, label: str, part: str, amount: float) -> None:
