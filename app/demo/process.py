@@ -37,9 +37,6 @@ class ServiceProcess:
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
-            if settings.get("role") == "worker":  # It has no ports.
-                self.wait_for(lambda: re.search(r"The worker \S+ is ready", self.log))
-                return
             if settings.get("role") == "worker":
                 found = self.wait_for(lambda: re.search(r"Worker (\S+): (\S+)/health/ready\n", self.log))
                 self.name, self.url = found.groups()

@@ -31,7 +31,8 @@ class Site:
     def __init__(self, folder, **settings):
         (self.port,) = free_ports(1)
         self.peer = Peer("PACS", "127.0.0.1", self.port)
-        self.parts = Settings(**{"send_to": [self.peer]} | settings), Database(folder / "db"), Files(folder / "data")
+        own = Settings(**{"send_to": [self.peer]} | settings)
+        self.parts = own, Database(own.database if own.database_url else folder / "db"), Files(folder / "data")
         self.database, self.reviewer, self.outcome = self.parts[1], Reviewer(*self.parts, self), analysed
         self.compared = []
 
