@@ -1,5 +1,6 @@
 """One study's way through intake, review and delivery."""
 
+import errno
 from contextlib import closing
 
 import pytest
@@ -39,6 +40,21 @@ def test_a_failure_is_shown_in_the_viewer_of_a_chest_and_sending_again_retries(s
     site.outcome = analysed
     site.push(images(description=description)[:1])
     assert (site.after(3).nodule_count, len(site.delivered()), site.study.status) == (0, 2, "completed")
+
+
+def test_results_that_cannot_be_written_are_tried_again_and_leave_no_stray_file(site, monkeypatch):
+    series, files = images(), site.parts[2]
+    site.push(series)
+
+    def write_and_fail(content, path, write=files.write):
+        write(content, path)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "write", write_and_fail)
+        assert site.after(3).reason == "The results cannot be written yet: No space left on device."
+    assert (site.after(3).revision, len(site.delivered())) == (1, 2)
+    assert len([*files.root.rglob("*.dcm")]) == len(series) + 2
 
 
 def test_a_failure_after_a_report_is_retried_too(site):
