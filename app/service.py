@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import ssl
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -17,7 +16,7 @@ from fastapi import FastAPI
 from app import jobs
 from app.api import create_api, operation
 from app.clock import Clock
-from app.data.retention import PERIOD_S, Retention
+from app.data.retention import Retention
 from app.database import Database
 from app.delivery import Courier
 from app.fetching import Fetcher
@@ -63,7 +62,7 @@ def run(settings: Settings) -> None:
         api.state.queues = _work(stack, settings, database, files, clock, membership, background)
         if receives:
             retention = Retention(settings, database, files)
-            stack.enter_context(closing(Periodic(database, "retention", PERIOD_S, lambda: retention.run(time.time()))))
+            stack.enter_context(closing(Periodic(database, "retention", retention.period_s, retention.run)))
             stack.callback(retention.stop)
         _announce(settings, name, listener, http.getsockname()[1])
         server.run([http])

@@ -59,7 +59,15 @@ AllowedCaller = Annotated[Caller, PlainValidator(lambda value: Caller.parse(str(
 
 
 class Settings(
-    BaseSettings, Options, Profile, ContextRules, RetentionSettings, PacsSettings, AccessSettings, LogSettings, ClusterSettings
+    BaseSettings,
+    Options,
+    Profile,
+    ContextRules,
+    RetentionSettings,
+    PacsSettings,
+    AccessSettings,
+    LogSettings,
+    ClusterSettings,
 ):
     """`nodulant init` writes each field's description into the file, with its example if it has no default."""
 

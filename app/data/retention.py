@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import time
 from contextlib import suppress
 from enum import IntEnum
 
@@ -19,7 +20,6 @@ from app.tables import REJECTION_NOTE, UNSETTLED, Analysis, Ending, Instance, Pu
 log = logging.getLogger(__name__)
 
 HOUR_S, DAY_S = 3600, 86400
-PERIOD_S = 600
 RECORDS_S = 30 * DAY_S
 """How long ended pulls and sent webhook messages can be looked up."""
 
@@ -46,10 +46,15 @@ class Retention:
             Stage.STRAYS: min(HOUR_S, declined_s),
         }
 
+    @property
+    def period_s(self) -> float:
+        return max(1, min(600, *self._ages_s.values()))
+
     def stop(self) -> None:
         self._stopped = True
 
-    def run(self, now: float) -> None:
+    def run(self, now: float | None = None) -> None:
+        now = now or time.time()
         for stage, age_s in self._ages_s.items():
             due = _free().where(Study.tidied < int(stage), Study.last_received_at < now - age_s)
             with self._database.read() as session:

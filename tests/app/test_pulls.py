@@ -20,6 +20,7 @@ from dicom_io.pacs.dimse import DimseArchive
 from tests.app.builders import NOT_A_CHEST, analysed
 from tests.app.front import SLICES, TOKEN, ct, held, served, turn_to
 from tests.app.orthanc import Orthanc, free_ports
+from tests.app.test_data import days_later
 from tests.dicom_io.series import changed
 
 WAYS = ["move", "get", "web"]
@@ -341,3 +342,13 @@ def test_the_command_says_what_became_of_the_pull(connect, orthanc, patient, mon
     assert run("9.9", "--wait") == (1, "The PACS has no such study.")
     assert run("--accession", "*")[0] == run("../x")[0] == 1
     assert run()[0] == 2
+
+
+def test_a_prior_that_was_cleaned_up_is_fetched_again_and_gets_no_new_results(connect, orthanc, patient):
+    site = connect()
+    report_on(site, patient.ct(2020))
+    orthanc.add(patient.ct(2020) + patient.ct(2020, 2))
+    assert days_later(site, 31) == 1
+    assert report_on(site, patient.ct(2021)).priors_unknown is None
+    assert (site.compared, held(site)[patient.uid(2020)]) == ([patient.uid(2020)], SLICES)
+    assert turn_to(site, patient.uid(2020)).after(61).revision == 1
