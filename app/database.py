@@ -68,6 +68,8 @@ def postgresql_engine(url: URL) -> Engine:
     @event.listens_for(engine, "handle_error")
     def keep_first_line(context: ExceptionContext) -> None:
         """The further lines of PostgreSQL's messages quote the rows."""
+        if context.sqlalchemy_exception:
+            context.sqlalchemy_exception.code = None  # It would add a line with a web address.
         for error in (context.original_exception, context.sqlalchemy_exception):
             if isinstance(error, psycopg.Error | DBAPIError) and error.args:
                 error.args = (str(error.args[0]).partition("\n")[0],)

@@ -72,6 +72,8 @@ class Queues:
                 "log_level": "WARNING",
             }
         )
+        # It has no schedules of ours, but prints a traceback whenever it cannot reach the database to look for some.
+        logging.getLogger("dbos").addFilter(lambda record: "polling schedules" not in str(record.msg))
         self._workflows = Workflows(
             reviewer, courier, self._announcer, fetcher, lambda: clock.wake_by(time.time() + HANDOVER_S)
         )

@@ -124,6 +124,9 @@ class Reviewer:
             self._wait(study, Wait(self._settings.retry_max_s, reason))
             return None
         except JobFailed as failure:
+            with self._database.write() as session:
+                if not _unchanged(study, session):  # Another worker may have written them.
+                    return None
             if outcome.report and self._replaces(study, outcome):  # Unwritten results are a failure like any other.
                 self._record(study.id, chosen.fingerprint, Outcome.failure(failure, chest=True))
                 return chosen.fingerprint

@@ -1,13 +1,18 @@
 """The durable workflows. Every step may run twice, and steps hand each other only ids."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from dbos import DBOS, DBOSConfiguredInstance
+from sqlalchemy.exc import OperationalError
 
 from app.delivery import Courier
 from app.fetching import Fetcher
 from app.review import Reviewer
 from app.webhook import Announcer
+
+log = logging.getLogger(__name__)
 
 
 @DBOS.dbos_class()
@@ -33,18 +38,26 @@ class Workflows(DBOSConfiguredInstance):
     @DBOS.workflow(name="deliver_results")
     def deliver_results(self, destination: str) -> None:
         """Send what is due. What cannot be sent gets a later time, and with it another run of this workflow."""
-        self.deliver(destination)
-        self._finished()
+        with self._on_a_queue():
+            self.deliver(destination)
 
     @DBOS.workflow(name="announce_endings")
     def announce_endings(self) -> None:
-        self.announce()
-        self._finished()
+        with self._on_a_queue():
+            self.announce()
 
     @DBOS.workflow(name="pull_from_pacs")
     def pull_from_pacs(self, pull_id: int) -> None:
         """Search and retrieve, until the pull ends or sets a time to go on."""
-        self.fetch(pull_id)
+        with self._on_a_queue():
+            self.fetch(pull_id)
+
+    @contextmanager
+    def _on_a_queue(self) -> Iterator[None]:
+        try:
+            yield
+        except OperationalError as error:
+            log.warning("Work was broken off, and stays due: %s", error.orig)
         self._finished()
 
     @DBOS.step()

@@ -8,6 +8,7 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
+from sqlalchemy.exc import OperationalError
 
 from app.access.accounts import prepare_built_in
 from app.access.guard import Guard
@@ -68,6 +69,11 @@ def create_api(settings: Settings, database: Database, files: Files, clock: Cloc
         """Without the input, which may be a password, or something that JSON cannot hold."""
         problems = [{key: each[key] for key in ("type", "loc", "msg")} for each in error.errors()[:20]]
         return Response(json.dumps({"detail": problems}), 422, media_type="application/json")
+
+    @api.exception_handler(OperationalError)
+    def database_away(_: Request, error: OperationalError) -> Response:
+        problem = json.dumps({"detail": "The database cannot be used now; try again shortly."})
+        return Response(problem, 503, {"Retry-After": "10"}, media_type="application/json")
 
     @api.get("/health", tags=["service"])
     def health() -> Health:

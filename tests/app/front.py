@@ -49,7 +49,7 @@ def turn_to(site, uid):
 @contextmanager
 def served(folder, **settings):
     with (
-        closing(Site(folder, objects=["sr"], **settings)) as site,
+        closing(Site(folder, **{"objects": ["sr"]} | settings)) as site,
         closing(Listener(("127.0.0.1", 0), "NODULANT", lambda: Intake(*site.parts, Clock()))) as listener,
         socket.create_server(("127.0.0.1", 0)) as http,
     ):

@@ -83,6 +83,8 @@ def test_a_paused_worker_loses_its_study_and_adds_nothing_when_it_wakes(site):
     uid, worker = interrupt_an_analysis(site, signal.SIGSTOP)
     try:
         assert_one_set_of_results(site, uid)
+        running = "SELECT executor_id FROM dbos.workflow_status WHERE status = 'PENDING'"
+        site.gateway.wait_for(lambda: worker.name not in ask(site, running))
     finally:
         worker.process.send_signal(signal.SIGCONT)
     worker.wait_for(lambda: "its review broke off" in worker.log)
