@@ -27,7 +27,7 @@ def site(tmp_path_factory):
 
         def study(uid, outcome, **attributes):
             site.outcome = outcome
-            site.push(images(StudyInstanceUID=uid, **attributes))
+            site.push(images(StudyInstanceUID=uid, **{"series_uid": f"{uid}.1"} | attributes))
             site.after(61)
 
         ball = nodule(1, tuple(BALL))
