@@ -19,7 +19,7 @@ REPEAT_S = 60
 """The same read by the same caller is recorded once in this time."""
 
 _STUDY = re.compile(r"/studies/([^/]+)")
-_SHOW_NOTHING = ("/metrics", "/docs", "/openapi.json", "/static-offline-docs/", "/api/v1/me", "/logout")
+_SHOW_NOTHING = re.compile(r"/(metrics|docs|openapi\.json|static-offline-docs/.*|api/v1/me|logout)")
 
 
 def address_of(request: Request) -> str:
@@ -35,7 +35,7 @@ class Trail:
     def note(self, request: Request, status: int) -> None:
         """The studies are the one in the path, and any whose UIDs the route has added to `request.state.shown`."""
         path, actor, address = request.scope["path"], request.state.user.name, address_of(request)
-        if status < 400 and path.startswith(_SHOW_NOTHING):
+        if status < 400 and _SHOW_NOTHING.fullmatch(path):
             return
         action, detail = _action(request.method, path, status), f"{request.method[:16]} {_route(request)}: {status}"
         uids = [*_STUDY.findall(path)[:1], *request.state.shown]

@@ -90,6 +90,7 @@ def test_behind_a_proxy_the_cookie_is_secure(tmp_path):
         assert log_in(site, "admin", TOKEN).headers["Set-Cookie"].endswith("Secure")
 
 
+@pytest.mark.parametrize("site", ["sqlite", "postgresql"], indirect=True)
 def test_guessing_is_limited_and_locks_no_token_or_session_out(site):
     token, session = enrol(site, "rita", "reader"), cookie(log_in(site, "rita"))
     assert {me(site, bearer("stale")) for _ in range(25)} == {401}
@@ -108,6 +109,7 @@ def test_guessing_is_limited_and_locks_no_token_or_session_out(site):
     assert log_in(site, "rita").status_code == 303
 
 
+@pytest.mark.parametrize("site", ["sqlite", "postgresql"], indirect=True)
 def test_the_commands(site, tmp_path):
     def run(*arguments, token=TOKEN, typed=None):
         result = CliRunner().invoke(app, [*arguments, "--url", site.url], typed, {"NODULANT_TOKEN": token})

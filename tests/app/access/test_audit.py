@@ -1,6 +1,5 @@
-from sqlalchemy import delete
+import pytest
 
-from app.tables import Study
 from dicom_io.remote import Peer, Remote
 from dicom_io.sender import send
 from tests.app.access.people import ask, enrol, log_in
@@ -14,6 +13,7 @@ def entries(site, **query):
     return [(entry["actor"], entry["action"], entry["detail"]) for entry in reversed(found)]
 
 
+@pytest.mark.parametrize("site", ["sqlite", "postgresql"], indirect=True)
 def test_a_study_is_followed_from_its_sender_to_beyond_its_deletion(site):
     reader = enrol(site, "rita", "reader")
     list(send(ct(UID, patient_id="SECRET"), Remote(address=Peer("US", "127.0.0.1", site.dicom_port)), "CT1"))
@@ -28,7 +28,7 @@ def test_a_study_is_followed_from_its_sender_to_beyond_its_deletion(site):
     ask(site, "GET", "/api/v1/patients/SECRET", reader)
     story = entries(site, study=UID)
     assert story[0] == ("AE:CT1", "sent", "")
-    assert story[1][0] == "service"
+    assert story[1][:2] == ("service", "sent")
     assert str(site.peer) in story[1][2]
     assert story[2:] == [
         ("rita", "saw", "GET /api/v1/studies/{uid}/nodules: 200"),
@@ -39,8 +39,8 @@ def test_a_study_is_followed_from_its_sender_to_beyond_its_deletion(site):
     (arrival,) = site.api.get("admin/audit", params={"actor": "AE:CT1"}).json()
     assert (arrival["address"], arrival["study_uid"]) == ("127.0.0.1", UID)
 
-    with site.database.write() as session:
-        session.execute(delete(Study))
+    assert site.api.delete(f"admin/studies/{UID}").is_success
+    story.append(("admin", "deleted", "DELETE /api/v1/admin/studies/{uid}: 200"))
     site.push(ct("1.3", slices=1))
     assert entries(site, study=UID) == story
     assert site.api.get("admin/audit", params={"actor": "AE:CT1"}).json()[0]["study_uid"] is None

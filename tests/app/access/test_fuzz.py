@@ -1,5 +1,6 @@
 """Whatever comes is taken or refused in a sentence: never a server error, and no file is left."""
 
+import itertools
 import json
 import os
 from contextlib import suppress
@@ -16,7 +17,7 @@ from dicom_io.headers import Header, read_header
 from dicom_io.selection import named_elsewhere
 from dicom_io.stack import stack_of
 from tests.app.access.people import ask
-from tests.app.front import TOKEN, ct, encoded, served
+from tests.app.front import TOKEN, ct, encoded, served, turn_to
 from tests.app.test_uploads import RELATED, multipart, zipped
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -59,6 +60,7 @@ EDITS = st.dictionaries(
     st.sampled_from(KEYWORDS), st.tuples(st.sampled_from(["UN", "LO", "US", "DS", "FD"]), VALUES), max_size=3
 )
 DAMAGE = st.lists(st.tuples(st.integers(-200, 1200), st.integers(0, 2), st.binary(max_size=4)), max_size=4)
+STUDIES = itertools.count(1)
 TEXT = st.text(st.characters(codec="latin-1", min_codepoint=32, exclude_characters="\x7f"), max_size=20)
 
 
@@ -127,6 +129,19 @@ def test_headers_of_a_series(tmp_path_factory, edits, count):
 def test_objects(site, edits, damage):
     post(site, "/api/dicomweb/studies", multipart(damaged(edited(slices()[0], edits), damage)), RELATED)
     assert site.api.get("studies?limit=1").status_code == 200
+
+
+@settings(max_examples=fuzz.max_examples // 4)
+@given(EDITS.filter(lambda edits: edits and "StudyInstanceUID" not in edits), st.sampled_from([1, 4, 4]))
+def test_a_study_ends_whatever_its_headers_say(site, edits, count):
+    uid = f"1.2.{next(STUDIES)}"
+    own = {"StudyInstanceUID": ("UI", uid.encode()), "PatientID": ("LO", uid.encode())}
+    parts = [edited(content, own | (edits if n < count else {})) for n, content in enumerate(slices())]
+    post(site, "/api/dicomweb/studies", multipart(*parts), RELATED)
+    if turn_to(site, uid).id:
+        assert site.after(601).status in ("delivering", "declined")
+        assert site.api.get(f"studies/{uid}").status_code == 200
+        assert site.api.get(f"{site.url}/api/dicomweb/studies/{uid}/instances").status_code in (200, 204)
 
 
 @fuzz
