@@ -53,6 +53,8 @@ def run(settings: Settings) -> None:
         with _binding("HTTP", settings.http_host, settings.http_port):
             family = socket.AF_INET6 if ":" in settings.http_host else socket.AF_INET
             http = stack.enter_context(socket.create_server((settings.http_host, settings.http_port), family=family))
+        # asyncio leaves this off for a socket that it is handed, and every answer would then wait 40 ms.
+        http.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
         listener = _listener(settings, database, files, clock) if receives else None
         background = stack.enter_context(ExitStack())

@@ -53,6 +53,7 @@ def served(folder, **settings):
         closing(Listener(("127.0.0.1", 0), "NODULANT", lambda: Intake(*site.parts, Clock()))) as listener,
         socket.create_server(("127.0.0.1", 0)) as http,
     ):
+        http.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # As the service does.
         site.dicom_port, site.url = listener.port, f"http://127.0.0.1:{http.getsockname()[1]}"
         server = uvicorn.Server(uvicorn.Config(create_api(*site.parts, Clock(), TOKEN), log_config=None))
         thread = threading.Thread(target=server.run, args=([http],))
