@@ -86,8 +86,8 @@ def restore(folder: Path, records: Path | URL, data_dir: Path) -> Copied:
 
 def _copy_rows(source: Session, target: Session) -> None:
     for table in _TABLES:
-        for rows in source.execute(select(table).execution_options(yield_per=BATCH)).mappings().partitions():
-            target.execute(table.insert(), rows)
+        for rows in source.execute(select(table).execution_options(yield_per=BATCH)).partitions():
+            target.execute(table.insert(), [row._asdict() for row in rows])
         if target.get_bind().dialect.name == "postgresql":
             sequence = func.pg_get_serial_sequence(table.name, "id")
             target.execute(select(func.setval(sequence, func.coalesce(func.max(table.c.id), 0) + 1, False)))

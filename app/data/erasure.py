@@ -42,7 +42,8 @@ def erase_patient(session: Session, patient_id: str, issuer: str | None, files: 
     owned = {record.series_uid for record in records if not record.disowned}
     misfiled = select(SeriesRecord.study_id).where(SeriesRecord.series_uid.in_(owned), SeriesRecord.disowned)
     ids = {record.study_id for record in records} | set(session.scalars(misfiled))
-    studies, kept = [], []
+    studies: list[Study] = []
+    kept: list[Study] = []
     for study in session.scalars(select(Study).where(Study.id.in_(ids)).order_by(Study.id).with_for_update()).all():
         owners = records_of(study, session)
         (kept if owners and not set(owners) & set(records) else studies).append(study)

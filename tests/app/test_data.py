@@ -164,6 +164,21 @@ def test_an_id_of_two_issuers_is_erased_only_for_the_one_named(site):
     assert admin(site, "list") == "1.1 receiving"
 
 
+def test_reassignment_and_erasure_on_postgresql(tmp_path, postgresql):
+    with served(tmp_path, database_url=postgresql.new_database()) as site, closing(SmallPacs(site.port)):
+        reported(site, patient_id="WRONG")
+        site.push(corrected("1.2"))
+        admin(site, "reassign", "1.2", "--patient-id", "RIGHT", "--yes")
+        site.after(61)
+        site.try_to_deliver()
+        for action in (["resend"], ["cancel"], ["retry"], ["withdraw", "--yes"]):
+            admin(site, *action, "1.2")
+        site.try_to_deliver()
+        assert "Erased 2 studies" in admin(site, "erase", "RIGHT", "--yes")
+        assert [word for word in ("WRONG", "RIGHT", "1.1.1") if word in str(rows(site))] == []
+        assert days_later(site, 0) == 0
+
+
 def move_in(site, data_dir, url):
     """Restart the site on a data folder as the service lays it out."""
     site.close()

@@ -136,6 +136,7 @@ def test_objects(site, edits, damage):
 def test_a_study_ends_whatever_its_headers_say(site, edits, count):
     uid = f"1.2.{next(STUDIES)}"
     own = {"StudyInstanceUID": ("UI", uid.encode()), "PatientID": ("LO", uid.encode())}
+    own["SeriesInstanceUID"] = ("UI", f"{uid}.1".encode())  # The same images under another patient would be held.
     parts = [edited(content, own | (edits if n < count else {})) for n, content in enumerate(slices())]
     post(site, "/api/dicomweb/studies", multipart(*parts), RELATED)
     if turn_to(site, uid).id:
