@@ -12,8 +12,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydicom.tag import Tag
 
-from cad_core.errors import InputError
+from app import jobs
+from app.outcome import Outcome
+from cad_core.errors import Declined, InputError
 from dicom_io.headers import Header, read_header
+from dicom_io.reading import decode
 from dicom_io.selection import named_elsewhere
 from dicom_io.stack import stack_of
 from tests.app.access.people import ask
@@ -67,6 +70,18 @@ TEXT = st.text(st.characters(codec="latin-1", min_codepoint=32, exclude_characte
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with served(tmp_path_factory.mktemp("fuzz")) as site:
+        stand_in = site.run
+
+        def run(job, *args):
+            """Like the real analysis, it gives no report on pixels that cannot be decoded."""
+            if job is jobs.analyse:
+                try:
+                    decode(args[1])
+                except Declined as refusal:
+                    return Outcome.declined(refusal)
+            return stand_in(job, *args)
+
+        site.run = run
         yield site
 
 
