@@ -62,6 +62,7 @@ class Queues:
         place = settings.database
         engine = postgresql_engine(place) if isinstance(place, URL) else sqlite_engine(place.with_name("queue.sqlite"))
         self._engine = engine
+        self._idle: set[str] = set()
         DBOS(
             config={
                 "name": "nodulant",
@@ -176,10 +177,16 @@ class Queues:
         return _queue_when_due(self._courier.next_due(address), address, self._workflows.deliver_results, address)
 
     def _cancel_orphans(self) -> None:
-        """A workflow of a process that is gone would keep others from its destination or pull."""
+        """A workflow of a process that is gone would keep others from its destination or pull.
+
+        So would one of ours whose end DBOS could not record, as on a full disk. Two looks tell it from a new one.
+        """
         running = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
         members = self._membership.names()
-        if orphans := [workflow.workflow_id for workflow in running if workflow.executor_id not in members]:
+        ours = {each.workflow_id for each in running if each.queue_name and each.executor_id == self._membership.name}
+        idle_before, self._idle = self._idle, ours - self._workflows.under_way
+        gone = [workflow.workflow_id for workflow in running if workflow.executor_id not in members]
+        if orphans := [*gone, *(idle_before & self._idle)]:
             DBOS.cancel_workflows(orphans)
 
 

@@ -27,6 +27,8 @@ class Workflows(DBOSConfiguredInstance):
     ) -> None:
         self._reviewer, self._courier, self._announcer, self._finished = reviewer, courier, announcer, finished
         self._fetcher = fetcher
+        self.under_way: set[str | None] = set()
+        """The ids of the queued workflows that this process is running."""
         super().__init__("nodulant")
 
     @DBOS.workflow(name="review_study")
@@ -54,10 +56,13 @@ class Workflows(DBOSConfiguredInstance):
 
     @contextmanager
     def _on_a_queue(self) -> Iterator[None]:
+        self.under_way.add(workflow_id := DBOS.workflow_id)
         try:
             yield
         except OperationalError as error:
             log.warning("Work was broken off, and stays due: %s", error.orig)
+        finally:
+            self.under_way.discard(workflow_id)
         self._finished()
 
     @DBOS.step()

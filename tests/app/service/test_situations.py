@@ -20,6 +20,7 @@ from dicom_io.sender import Verdict, send
 from tests.app.moody_pacs import WARNING, MoodyPacs
 from tests.app.processes import analysers, memory_mb
 from tests.app.small_chest import SLICE_MM, SLICES, small_chest, small_mr
+from tests.soak.disk import Disk
 
 LONG_SILENCE_S, LINKS = 4, 8
 SETTINGS = {"short_silence_s": 1, "long_silence_s": LONG_SILENCE_S, "retry_max_s": 1, "preferred_slice_mm": SLICE_MM}
@@ -43,17 +44,24 @@ def moody():
 
 
 @pytest.fixture(scope="module")
-def service(pacs, moody, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("situations")
+def disk(tmp_path_factory):
+    with closing(Disk(tmp_path_factory.mktemp("situations") / "data", 128)) as disk:
+        yield disk
+
+
+@pytest.fixture(scope="module")
+def service(pacs, moody, disk):
+    folder = disk.folder.parent
     tables = [f'[[send_to]]\naddress = "{pacs.peer}"\n']
     for name, other in moody.items():
         timeout_s = 1 if name == "silent" else 30
         tables += [f'[[send_to]]\naddress = "{other.peer}"\ncallers = ["MOODY"]\nanswer_timeout_s = {timeout_s}\n']
     (folder / "site.toml").write_text("".join(tables))
     limits = {"max_associations": LINKS, "idle_s": 5, "analysis_timeout_s": 30, "comparison_only_after_days": 365}
+    limits["min_free_mb"] = disk.min_free_mb
     with closing(ServiceProcess(folder, config=folder / "site.toml", **SETTINGS, **limits)) as service:
         yield service
-    assert "Traceback" not in service.log
+    assert "Phantom" not in service.log
 
 
 def uid_of(images):
@@ -237,6 +245,20 @@ def test_results_sit_in_the_source_study_and_the_seg_on_its_grid(service, pacs):
     for frame in seg.PerFrameFunctionalGroupsSequence:
         referenced = frame.DerivationImageSequence[0].SourceImageSequence[0].ReferencedSOPInstanceUID
         assert frame.PlanePositionSequence[0].ImagePositionPatient == pytest.approx(positions[referenced])
+
+
+def test_delivery_goes_on_unaided_after_the_disk_filled_in_the_midst_of_it(service, pacs, disk, monkeypatch):
+    assert "Traceback" not in service.log  # DBOS may write some below.
+    images, full = small_chest(), threading.Event()
+    monkeypatch.setattr(pacs, "answer", lambda _: 0 if full.wait(60) else 0xA700)
+    service.push(images)
+    service.wait_for(lambda: any(one.StudyInstanceUID == uid_of(images) for one in pacs.offered))
+    with disk.full():
+        full.set()
+        time.sleep(4)
+        assert service.get("/health") == {"status": "disk full"}
+    assert (service.settled(uid_of(images), 120)["status"], {*pacs.kinds(uid_of(images))}) == ("completed", {*ALL})
+    assert read(service, small_mr())["status"] == "declined"
 
 
 def test_sigterm_finishes_the_delivery_in_hand_and_the_next_start_does_the_rest(start, tmp_path):
