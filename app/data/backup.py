@@ -13,13 +13,14 @@ from sqlalchemy.orm import Session
 
 from app.database import Database
 from app.files import Files, digest, place
-from app.tables import Base, Instance, Result, Revision, Study
+from app.tables import Base, Instance, Member, Result, Revision, Study
 from cad_core.errors import InputError
 
 RECORDS = "records.sqlite"
 BATCH = 2000
 MAX_ROUNDS = 10
-_TABLES = Base.metadata.sorted_tables
+_TABLES = [table for table in Base.metadata.sorted_tables if table is not Member.__table__]
+"""Who was running says nothing of the restored site."""
 
 
 @dataclass(frozen=True)
