@@ -13,6 +13,7 @@ from dicom_io.attributes import day, integer, number, numbers, plain, read_datas
 MANUFACTURER = "Nodulant"
 """Written in every result object, and the way to know one that is forwarded back."""
 
+CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 MAX_UID_LENGTH = 64
 MAX_FRAMES = 10_000
 LOSSY_SYNTAXES = {uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless}

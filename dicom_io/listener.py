@@ -21,6 +21,7 @@ from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
 
 from cad_core.errors import InputError
+from dicom_io.headers import CT_CLASSES
 from dicom_io.remote import AE_TITLE, no_delay
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,6 @@ log = logging.getLogger(__name__)
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 MAX_PDU_BYTES = 1 << 20
 
-CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 _LOSSLESS = {
     *uid.UncompressedTransferSyntaxes,
     uid.RLELossless,

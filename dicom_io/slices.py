@@ -8,7 +8,7 @@ import numpy as np
 
 from cad_core.errors import Declined, NotAChest
 from cad_core.scan import Array, Grid
-from dicom_io.headers import Frame, Header
+from dicom_io.headers import CT_CLASSES, Frame, Header
 
 MAX_TILT_DEGREES = 35.0
 """Gantries tilt by up to 30 degrees."""
@@ -36,6 +36,8 @@ class Slice:
         image_type, description = " ".join(frame.image_type), header.series_description.upper()
         if PICTURES.intersection(frame.image_type) or header.sop_class_uid.startswith("1.2.840.10008.5.1.4.1.1.7"):
             raise NotAChest("The images are localizers or screen captures, not CT slices.")
+        if header.sop_class_uid not in CT_CLASSES:
+            raise Declined("The images are not of a CT storage class, so results could not refer to them.")
         if PROJECTIONS.search(image_type) or NAMED_PROJECTION.search(description):
             raise Declined("The images are projections such as a MIP; send the axial slices.")
         if not header.monochrome or header.bits_stored <= 8:

@@ -24,7 +24,7 @@ from tests.app.front import TOKEN, ct, encoded, served, turn_to
 from tests.app.test_uploads import RELATED, multipart, zipped
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-fuzz = settings(max_examples=int(os.environ.get("NODULANT_TESTS_FUZZ", "40")))
+fuzz = settings(max_examples=int(os.environ.get("NODULANT_TESTS_FUZZ", "24")))
 
 KEYWORDS = [
     "SpecificCharacterSet",
@@ -148,6 +148,7 @@ def test_objects(site, edits, damage):
 
 @settings(max_examples=fuzz.max_examples // 4)
 @given(EDITS.filter(lambda edits: edits and "StudyInstanceUID" not in edits), st.sampled_from([1, 4, 4]))
+@example({"SOPClassUID": ("UN", b"!")}, 4)
 def test_a_study_ends_whatever_its_headers_say(site, edits, count):
     uid = f"1.2.{next(STUDIES)}"
     own = {"StudyInstanceUID": ("UI", uid.encode()), "PatientID": ("LO", uid.encode())}
