@@ -73,7 +73,7 @@ def _with_credentials(settings: Settings) -> list[Access]:
 
 
 def _has_secrets(settings: Settings) -> bool:
-    return bool(settings.token or settings.webhook or _with_credentials(settings))
+    return bool(settings.token or settings.database_url or settings.webhook or _with_credentials(settings))
 
 
 def _credentials_in_the_clear(settings: Settings) -> Iterator[Finding]:
