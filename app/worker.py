@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Callable
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -43,6 +44,8 @@ class Worker:
     def __init__(self, warm_up: Callable[[], None], *, timeout_s: float, memory_mb: int) -> None:
         self._warm_up, self._timeout_s, self._memory_mb = warm_up, timeout_s, memory_mb
         self._turn, self._life = threading.Lock(), threading.Lock()
+        self._process: BaseProcess
+        self._warm: bool
         self.closed = False
         self._start()
 
