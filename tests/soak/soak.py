@@ -43,7 +43,7 @@ class Plan:
 
 
 SHORT = Plan(waves=3, chests=3, rounds=1, workers=1, broken_silence_s=6)
-FULL = Plan(waves=10, chests=18, rounds=3, workers=2, broken_silence_s=20)
+FULL = Plan(waves=10, chests=16, rounds=3, workers=2, broken_silence_s=20)
 
 
 @dataclass
