@@ -100,7 +100,7 @@ def test_each_fate_is_told_and_tracked(against, prior, rescan):
 
 
 def test_unreported_nodules_are_sought_in_the_prior_and_59_days_show_no_stability(against, prior):
-    comparison, changes = against(prior, days=59)
+    _, changes = against(prior, days=59)
     assert [change.trend for change in changes.values()] == ["indeterminate", "grown", "shrunk", "new"]
     assert "under 60 days" in changes["stable"].reason
 
