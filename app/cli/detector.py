@@ -43,7 +43,7 @@ def train_detector(
         str | None, typer.Option(metavar=f"{SHIPPED}|DIR", help="A detector to fine-tune: ours, or one in a folder.")
     ] = None,
     proposer_steps: Annotated[int, typer.Option(min=1, help="Batches for the first network.")] = 7200,
-    judge_steps: Annotated[int, typer.Option(min=1, help="Batches for each of the second networks.")] = 7000,
+    judge_steps: Annotated[int, typer.Option(min=1, help="Batches for each of the second networks.")] = 10000,
     folds: Annotated[int, typer.Option(min=2, max=8, help="Second networks, each leaving a fold out.")] = 4,
     pasted: Annotated[int, typer.Option(min=0, help="Attempts to paste a nodule into another lung.")] = 2400,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the first weights and the batches.")] = 0,
