@@ -9,6 +9,7 @@ from enum import IntEnum
 from sqlalchemy import Select, delete, exists, select
 from sqlalchemy.orm import Session, aliased
 
+from app.access.accounts import BUILT_IN, named
 from app.access.audit import SERVICE, record
 from app.database import Database
 from app.files import Files
@@ -36,7 +37,7 @@ class Stage(IntEnum):
 class Retention:
     def __init__(self, settings: Settings, database: Database, files: Files) -> None:
         self._settings, self._database, self._files = settings, database, files
-        self._stopped = False
+        self._stopped = self._told_of_older = False
         images_s = settings.keep_images_days * DAY_S
         declined_s = min(settings.keep_declined_hours * HOUR_S, images_s)
         self._ages_s = {
@@ -118,15 +119,25 @@ class Retention:
         return {inventory.series[key].uid for key, outcome in judged if not (outcome.report or outcome.failed)}
 
     def _remove_stray_folders(self, now: float) -> None:
-        """A crash can leave the first file of a study that was never recorded."""
+        """A crash can leave the first file of a study that was never recorded.
+
+        A folder from before this database's first start is another database's, as after a change of `database_url`.
+        """
         folders = set((self._files.root / "studies").iterdir())
         with self._database.read() as session:
+            first_start = account.created_at if (account := named(session, BUILT_IN)) else now
             for uid in session.scalars(select(Study.uid).execution_options(yield_per=10_000)):
                 folders.discard(self._files.folder(uid))
+        older = 0
         for folder in folders:
             with suppress(FileNotFoundError, NotADirectoryError):
-                if folder.stat().st_mtime < now - DAY_S:
+                if (changed_at := folder.stat().st_mtime) < first_start:
+                    older += 1
+                elif changed_at < now - DAY_S:
                     shutil.rmtree(folder)
+        if older and not self._told_of_older:
+            self._told_of_older = True
+            log.warning("Study folders that this database never knew are kept: %d. Is it the right database?", older)
 
 
 def _free() -> Select[Study]:

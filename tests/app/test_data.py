@@ -1,5 +1,6 @@
 """Retention, erasure, backup and restore."""
 
+import os
 import time
 from contextlib import closing
 
@@ -100,6 +101,14 @@ def test_replaced_files_strays_and_old_records_are_pruned(site):
     assert [days_later(site, days) for days in (0, 0.1, 1.1, 31)] == [SLICES + 6, SLICES + 2, SLICES + 1, 1]
     with site.database.read() as session:
         assert [session.scalar(select(func.count(table.id))) for table in (Ending, Pull)] == [0, 1]
+
+
+def test_the_studies_of_an_earlier_database_are_not_taken_for_strays(site, caplog):
+    files, yesterday = site.parts[2], time.time() - DAY_S
+    files.write(b"result", files.path("1.1", digest("result")))
+    os.utime(files.folder("1.1"), (yesterday, yesterday))
+    assert days_later(site, 9999) == 1
+    assert "never knew are kept: 1." in caplog.text
 
 
 def test_an_image_whose_file_is_swept_before_it_is_recorded_is_not_lost(site, monkeypatch):
