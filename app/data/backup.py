@@ -4,13 +4,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import URL, exists, func, select, union
 from sqlalchemy.orm import Session
 
+from app.access import accounts
 from app.database import Database
 from app.files import Files, digest, place
 from app.tables import Base, Instance, Member, Result, Revision, Study
@@ -57,7 +58,6 @@ def back_up(records: Path | URL, data_dir: Path, folder: Path) -> Copied:
         for path in list(staged.glob("studies/*/*")):
             if path.relative_to(staged) not in named:
                 path.unlink()
-        _copy_token(data_dir, staged)
         os.sync()
         staged.rename(folder)
     return Copied(studies, len(named) - len(lost), len(lost))
@@ -77,10 +77,11 @@ def restore(folder: Path, records: Path | URL, data_dir: Path) -> Copied:
                     raise InputError("The database is in use already; restore into an empty one.")
             studies, named = _contents(source)
             lost = _copy_files(named, folder, data_dir)
-            _copy_token(folder, data_dir)
             os.sync()
             with source.read() as reading, target.write() as writing:
                 _copy_rows(reading, writing)
+                if built_in := accounts.named(writing, accounts.BUILT_IN):
+                    built_in.tokens = []  # No backup has the token's file, so the next start makes another.
         copy.unlink()
     return Copied(studies, len(named) - len(lost), len(lost))
 
@@ -118,11 +119,6 @@ def _copy_files(named: set[Path], source: Path, target: Path) -> set[Path]:
         else:
             lost.add(name)
     return lost
-
-
-def _copy_token(source: Path, target: Path) -> None:
-    with suppress(FileNotFoundError):
-        shutil.copy(source / "token", target)
 
 
 @contextmanager

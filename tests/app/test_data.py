@@ -8,6 +8,8 @@ import pytest
 from sqlalchemy import func, select, update
 from typer.testing import CliRunner
 
+from app.access.accounts import prepare_built_in
+from app.access.identity import Identities
 from app.cli import app
 from app.data import backup
 from app.data.retention import DAY_S, Retention
@@ -229,6 +231,21 @@ def test_a_backup_of_a_running_site_is_restored_and_its_work_goes_on(tmp_path, r
         assert (site.after(61).revision, site.delivered()) == (1, ["report", "report"])
         reported(site, images=corrected("1.3"))
         assert days_later(site, 31) == 2 * SLICES + 2
+
+
+def test_a_backup_holds_no_token_and_the_restored_site_makes_its_own(tmp_path):
+    def started(data_dir):
+        with closing(Files(data_dir)) as files, closing(Database(Settings(data_dir=data_dir).database)) as database:
+            prepare_built_in(database, files, token_is_set=False)
+            token = files.token_path.read_text().strip()
+            assert Identities(database, None).of_token(token, "").role == "admin"
+            return token
+
+    token = started(tmp_path / "old")
+    command("backup", tmp_path / "saved", tmp_path / "old")
+    assert traces(tmp_path / "saved", token) == []
+    command("restore", tmp_path / "saved", tmp_path / "new")
+    assert started(tmp_path / "new") != token
 
 
 def test_a_clean_up_during_a_backup_leaves_it_whole_and_damage_is_told(tmp_path, monkeypatch):
