@@ -70,8 +70,8 @@ class Client:
     def upload(self, files: Iterable[Path], sent: Callable[[], object]) -> Any:
         """In one request, so that the service can tell an upload that broke off from one that ended."""
         me = self.call("GET", "me")  # A wrong token shows now, not after the last byte.
-        if me["role"] == "reader":
-            raise InputError(f"{me['name']} is a reader, and may not upload.")
+        if me["role"] not in ("sender", "admin"):
+            raise InputError(f"{me['name']} is a {me['role']}, and may not upload.")
         boundary = secrets.token_hex(20)
 
         def body() -> Iterator[bytes]:

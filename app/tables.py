@@ -60,6 +60,12 @@ class Role(StrEnum):
     ADMIN = "admin"
     READER = "reader"
     SENDER = "sender"
+    MONITOR = "monitor"
+
+    @property
+    def logs_in(self) -> bool:
+        """The others are systems, which have tokens only."""
+        return self in (Role.ADMIN, Role.READER)
 
 
 class Base(DeclarativeBase):

@@ -56,7 +56,7 @@ class Identities:
         """A session's cookie, for a name and its password, or for a token without a name."""
         if not name or name == accounts.BUILT_IN:
             user, checked = self.of_token(secret.strip(), address), None
-            if user is None or user.role is Role.SENDER:
+            if user is None or not user.role.logs_in:
                 return None
             name = user.name
         elif (checked := self._check_password(name, secret, address)) is None:

@@ -28,6 +28,8 @@ def roles_for(method: str, path: str) -> tuple[Role, ...]:
         return tuple(Role)
     if is_upload(method, path):
         return Role.SENDER, Role.ADMIN
+    if method in READS and path == "/metrics":
+        return Role.MONITOR, Role.ADMIN
     if _FOR_READERS.fullmatch(request) or (method in READS and not path.startswith(_FOR_ADMINS)):
         return Role.READER, Role.ADMIN
     return (Role.ADMIN,)

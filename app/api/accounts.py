@@ -154,10 +154,10 @@ def _hashed(password: SecretStr | None) -> str | None:
 
 
 def _amend(account: Account, role: Role, password_hash: str | None) -> None:
-    if role is Role.SENDER and password_hash:
-        raise HTTPException(409, "A sender cannot log in, so it has tokens and no password.")
+    if password_hash and not role.logs_in:
+        raise HTTPException(409, f"A {role} cannot log in, so it has tokens and no password.")
     account.role = role
-    account.password_hash = None if role is Role.SENDER else password_hash or account.password_hash
+    account.password_hash = (password_hash or account.password_hash) if role.logs_in else None
 
 
 def _record(session: Session, request: Request, detail: str) -> None:

@@ -22,6 +22,7 @@ class Role(StrEnum):
     ADMIN = "admin"
     READER = "reader"
     SENDER = "sender"
+    MONITOR = "monitor"
 
 
 Name = Annotated[str, typer.Argument(help="The account's name.")]

@@ -7,7 +7,7 @@ def bearer(token):
 
 def enrol(site, name, role):
     """The headers of a new account's token."""
-    account = {"name": name, "role": role, "password": None if role == "sender" else PASSWORD}
+    account = {"name": name, "role": role, "password": None if role in ("sender", "monitor") else PASSWORD}
     site.api.post("admin/accounts", json=account).raise_for_status()
     return bearer(site.api.post(f"admin/accounts/{name}/tokens").json()["token"])
 

@@ -30,6 +30,7 @@ def test_every_route_for_every_role(site):
         (bearer("wrong"), 401, OPEN),
         ({"Cookie": "nodulant_session=wrong"}, 401, OPEN),
         (enrol(site, "ct1", "sender"), 403, OPEN | OWN | UPLOADS),
+        (enrol(site, "prometheus", "monitor"), 403, OPEN | OWN | {"GET /metrics"}),
         (reader, 403, reading),
         (cookie(log_in(site, "rita")), 403, reading),
         (enrol(site, "ada", "admin"), 403, routes),
