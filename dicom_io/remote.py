@@ -260,7 +260,7 @@ class Remote(Access):
                 ae_title=self.address.ae_title,
                 ext_neg=[*roles],
                 tls_args=(_telling(self._tls_now(), handshake_errors), self.address.host) if self.tls else None,
-                evt_handlers=[(evt.EVT_CONN_OPEN, no_delay), *handlers],
+                evt_handlers=[(evt.EVT_CONN_OPEN, no_delay), (evt.EVT_CONN_OPEN, _guard_answers), *handlers],
             )
         except OSError:
             raise Unreachable(f"{self} cannot be reached; check its host name.") from None
@@ -302,6 +302,16 @@ class Remote(Access):
 def no_delay(event: evt.Event) -> None:
     """Turn off Nagle's algorithm, which would hold back each answer for 40 ms."""
     event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
+
+
+def _guard_answers(event: evt.Event) -> None:
+    """Keep pynetdicom's reactor from taking, and dropping, the answer that a request is waiting for.
+
+    The reactor says that it is paused until it has woken, so a request straight after another may not stop it.
+    """
+    dimse, no_request = event.assoc.dimse, event.assoc._reactor_checkpoint
+    get_msg = dimse.get_msg
+    dimse.get_msg = lambda block=False: get_msg(block) if block or no_request.is_set() else (None, None)  # type: ignore[method-assign]
 
 
 def _telling(context: ssl.SSLContext, errors: list[ssl.SSLError]) -> ssl.SSLContext:

@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import time
 from contextlib import ExitStack, closing
 from io import BytesIO
 
@@ -158,6 +159,17 @@ def test_a_destination_gets_what_it_takes(other_pacs):
     refused, stored = send([seg, ct], Remote(address=peer), "US")
     assert (refused.reason, stored.verdict) == (f"{peer} does not accept Segmentation Storage.", Verdict.STORED)
     assert verdicts([seg], peer) == [Verdict.REJECTED]
+
+
+def test_an_answer_is_not_lost_to_a_reactor_that_wakes_late(other_pacs):
+    remote = Remote(address=other_pacs(lambda _: 0), answer_timeout_s=5)
+    with remote.association("US", [build_context(uid.CTImageStorage)]) as association:
+        # As on a busy machine: the reactor still counts as paused when it has been let go, and the sender is slow.
+        association._reactor_checkpoint.wait = lambda: time.sleep(0.01)
+        send_msg = association.dimse.send_msg
+        association.dimse.send_msg = lambda *message: (send_msg(*message), time.sleep(0.2))
+        time.sleep(0.05)
+        assert association.send_c_store(images()[0]).get("Status") == 0
 
 
 def test_a_closed_port_is_unreachable():
