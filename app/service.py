@@ -48,8 +48,6 @@ def run(settings: Settings) -> None:
         token = settings.token.get_secret_value() if settings.token else None
         clock = Clock()
         receives = settings.role.receives
-        api = create_api(settings, database, files, clock, token) if receives else _probes(database, files)
-        server = _http_server(settings, api)
         with _binding("HTTP", settings.http_host, settings.http_port):
             family = socket.AF_INET6 if ":" in settings.http_host else socket.AF_INET
             http = stack.enter_context(socket.create_server((settings.http_host, settings.http_port), family=family))
@@ -61,6 +59,8 @@ def run(settings: Settings) -> None:
         if listener:
             stack.callback(listener.close)
 
+        api = create_api(settings, database, files, clock, token) if receives else _probes(database, files)
+        server = _http_server(settings, api)
         api.state.queues = _work(stack, settings, database, files, clock, membership, background)
         if receives:
             retention = Retention(settings, database, files)

@@ -4,8 +4,10 @@ import uuid
 from collections.abc import Callable, Sequence
 
 from cad_core.options import Options
-from cad_core.report import Lesion, Mark, Nodule
+from cad_core.report import MASS_MM, Lesion, Mark, Nodule
 from cad_core.scan import Point
+
+DENSER_HU = 150
 
 
 def shortlist(
@@ -23,7 +25,7 @@ def shortlist(
         for mark, lesion in zip(batch, characterize(batch), strict=True):
             if lesion.long_axis_mm < options.min_diameter_mm:
                 continue
-            same = [pair for pair in kept if _holds(pair[0], lesion.center_mm) or _holds(lesion, pair[0].center_mm)]
+            same = [pair for pair in kept if _one_lesion(pair[0], lesion)]
             parts = [*same, (lesion, mark.score)]
             merged = max((part for part, _ in parts), key=lambda part: part.volume_mm3), parts[0][1]
             kept = sorted([*(pair for pair in kept if pair not in same), merged], key=lambda pair: -pair[1])
@@ -37,6 +39,14 @@ def shortlist(
 def _uid(scan_uid: str, lesion: Lesion) -> str:
     """The same whenever this scan is analysed with these models."""
     return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, ascii((scan_uid, lesion.center_mm, lesion.volume_mm3))).int}"
+
+
+def _one_lesion(first: Lesion, second: Lesion) -> bool:
+    """A dense nodule within a wide haze, such as pneumonia, is a finding of its own."""
+    small, large = sorted((first, second), key=lambda lesion: lesion.volume_mm3)
+    if small.long_axis_mm <= MASS_MM < large.long_axis_mm and small.mean_hu > large.mean_hu + DENSER_HU:
+        return False
+    return _holds(large, small.center_mm) or _holds(small, large.center_mm)
 
 
 def _holds(lesion: Lesion, point_mm: Point) -> bool:

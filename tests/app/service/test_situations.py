@@ -156,7 +156,9 @@ def test_a_link_over_the_limit_is_turned_down_for_now_and_idle_ones_time_out(ser
         assert len(idle) < 10 * LINKS
     assert (extra.is_rejected, extra.acceptor.primitive.result_str) == (True, "Rejected Transient")
     service.wait_for(lambda: not any(association.is_established for association in idle), 50)
-    service.push(small_mr(1))
+    # The sender learns of the end a moment before its place is free.
+    link = service.wait_for(lambda: link if (link := associate(service)).is_established else None, 50)
+    link.release()
 
 
 def test_a_write_that_fails_is_no_success_and_shows_in_health_until_one_works(service):
