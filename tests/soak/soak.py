@@ -58,7 +58,7 @@ def soak(plan, seed, folder, storescu, postgresql=None):
     """Raises AssertionError at the first promise that is broken. Without `postgresql`, one service runs on SQLite."""
     settings = {"database_url": postgresql.new_database(), "lost_after_s": 10} if postgresql else {}
     with ExitStack() as stack:
-        disk = stack.enter_context(closing(Disk(folder / "disk", 64 + 2 * plan.waves * SENDERS)))
+        disk = stack.enter_context(closing(Disk(folder / "disk", 64 + 5 * plan.waves * SENDERS)))
         pacs = stack.enter_context(closing(MoodyPacs()))
         settings |= {"data_dir": disk.folder / "data", "min_free_mb": disk.min_free_mb, "send_to": pacs.peer}
         settings |= {"long_silence_s": 4, "broken_silence_s": plan.broken_silence_s, "retry_max_s": 2}
