@@ -24,6 +24,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship, validates
 
+from app.access.roles import Role
 from app.outcome import Outcome
 
 
@@ -54,18 +55,6 @@ class PullState(StrEnum):
     PENDING = "pending"
     DONE = "done"
     FAILED = "failed"
-
-
-class Role(StrEnum):
-    ADMIN = "admin"
-    READER = "reader"
-    SENDER = "sender"
-    MONITOR = "monitor"
-
-    @property
-    def logs_in(self) -> bool:
-        """The others are systems, which have tokens only."""
-        return self in (Role.ADMIN, Role.READER)
 
 
 class Base(DeclarativeBase):

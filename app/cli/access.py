@@ -3,26 +3,17 @@
 import json
 import sys
 from datetime import datetime
-from enum import StrEnum
 from typing import Annotated, Any
 from urllib.parse import quote
 
 import typer
 
+from app.access.roles import Role
 from app.cli.display import say, stdout, table
 from app.cli.submitting import CaFile, Config, DataDir, Url, _client
 
 account = typer.Typer(help="Manage who may use a running service.", no_args_is_help=True)
 token = typer.Typer(help="Make and revoke a running service's bearer tokens.", no_args_is_help=True)
-
-
-class Role(StrEnum):
-    """That of app.tables, which is slow to import."""
-
-    ADMIN = "admin"
-    READER = "reader"
-    SENDER = "sender"
-    MONITOR = "monitor"
 
 
 Name = Annotated[str, typer.Argument(help="The account's name.")]
