@@ -5,8 +5,17 @@ import numpy as np
 from cad_core.report import Mark
 from cad_core.scan import Array, as_point
 
-MOST_MARKS = 100
-_MOST_MERGED = 4 * MOST_MARKS
+USUAL_MARKS, MOST_MARKS = 100, 1000
+LIKELY_SCORE = 0.5
+_CANDIDATES_PER_MARK = 4
+
+
+def allowance(usual: int, likely: int) -> int:
+    """How many candidates a stage passes on: the `usual` number, or twice the `likely` ones, up to `MOST_MARKS`.
+
+    So a chest full of metastases is searched in full, and an ordinary one costs no more for that.
+    """
+    return max(usual, min(2 * likely, MOST_MARKS))
 
 
 def distinct(centers_mm: Array, scores: Array, reach_mm: Array, *, nested: bool) -> list[int]:
@@ -24,13 +33,21 @@ def distinct(centers_mm: Array, scores: Array, reach_mm: Array, *, nested: bool)
     return kept
 
 
-def strongest(centers_mm: Array, scores: Array, diameters_mm: Array, beyond_mm: float, among: int) -> Array:
-    """The indices of the best candidate of each finding, strongest first. Only the best `among` are looked at.
+def strongest(centers_mm: Array, scores: Array, diameters_mm: Array, beyond_mm: float, per_mark: int) -> Array:
+    """The indices of the best candidate of each finding, strongest first, as many as the `allowance`.
 
-    One that lies up to `beyond_mm` outside another is on the same finding.
+    Only the best `per_mark` times as many are looked at. One that lies up to `beyond_mm` outside another is on the
+    same finding.
     """
-    best = np.argsort(-scores, kind="stable")[:among]
-    return best[distinct(centers_mm[best], scores[best], diameters_mm[best] / 2 + beyond_mm, nested=True)[:MOST_MARKS]]
+
+    def merged(indices: Array) -> Array:
+        return indices[
+            distinct(centers_mm[indices], scores[indices], diameters_mm[indices] / 2 + beyond_mm, nested=True)
+        ]
+
+    order = np.argsort(-scores, kind="stable")
+    limit = allowance(USUAL_MARKS, len(merged(order[scores[order] >= LIKELY_SCORE][: per_mark * MOST_MARKS])))
+    return merged(order[: per_mark * limit])[:limit]
 
 
 def as_marks(centers_mm: Array, scores: Array, diameters_mm: Array) -> list[Mark]:
@@ -39,5 +56,5 @@ def as_marks(centers_mm: Array, scores: Array, diameters_mm: Array) -> list[Mark
 
 
 def strongest_marks(centers_mm: Array, scores: Array, diameters_mm: Array, beyond_mm: float) -> list[Mark]:
-    kept = strongest(centers_mm, scores, diameters_mm, beyond_mm, _MOST_MERGED)
+    kept = strongest(centers_mm, scores, diameters_mm, beyond_mm, _CANDIDATES_PER_MARK)
     return as_marks(centers_mm[kept], scores[kept], diameters_mm[kept])

@@ -13,7 +13,7 @@ from cad_core.detection.field import Field
 from cad_core.detection.lungcam.candidates import FEATURES, found_in, joined
 from cad_core.detection.lungcam.equalising import Equaliser
 from cad_core.detection.lungcam.terrain import terrains
-from cad_core.detection.merging import MOST_MARKS, as_marks, strongest
+from cad_core.detection.merging import as_marks, strongest
 from cad_core.detection.perceptron import Perceptron
 from cad_core.report import Mark
 from cad_core.scan import Array
@@ -22,7 +22,7 @@ from cad_core.weights.arrays import load_arrays, save_arrays
 
 MOST_WALL_SHARE = 0.6
 LEAST_RADIUS_MM = 1.2
-_MOST_MERGED = 20 * MOST_MARKS
+_CANDIDATES_PER_MARK = 20
 """A nodule is often a candidate many times over."""
 _BEYOND_MM = 1.5
 _LOGARITHMIC = ("radius", "sphericity", "distance_kurtosis")
@@ -70,7 +70,7 @@ class LungCam(FeatureEngine):
         kept = plausible(candidates, self.equaliser, crop=crop)
         scores = expit(self.network.logits(inputs(candidates)[kept]))
         centers, diameters = candidates["centers_mm"][kept], candidates["diameter_mm"][kept]
-        best = strongest(centers, scores, diameters, _BEYOND_MM, _MOST_MERGED)
+        best = strongest(centers, scores, diameters, _BEYOND_MM, _CANDIDATES_PER_MARK)
         return kept[best], scores[best]
 
     def marks(self, candidates: Candidates, *, crop: bool) -> list[Mark]:

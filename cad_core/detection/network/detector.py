@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from cad_core import weights
 from cad_core.anatomy.lungs import Lungs
-from cad_core.detection.merging import distinct
+from cad_core.detection.merging import allowance, distinct
 from cad_core.detection.network.judge import Judge, look
 from cad_core.detection.network.proposer import Proposer, propose
 from cad_core.errors import InputError
@@ -24,7 +24,10 @@ from cad_core.scan import Array, Scan, as_point
 
 PROPOSALS = 100
 SECOND_LOOKS, SECOND_LOOK_LOGIT = 32, -3.5
-"""At most this many proposals, and only those above this logit at first sight, are seen from several sides."""
+"""At most this many proposals, and only those above this logit at first sight, are seen from several sides.
+
+This and `PROPOSALS` are for an ordinary chest; a crowded one gets its `allowance`.
+"""
 THIRD_LOOKS = 12
 VIEWS = 4
 """In the second look, and again in the third."""
@@ -76,9 +79,11 @@ class Detector:
     def assess(self, scan: Scan, lungs: Lungs | None) -> Array:
         """Rows of x, y, z, diameter and the judges' two logits."""
         proposer, judges = self._folded
-        found = look(judges, scan, propose(proposer, scan, lungs, PROPOSALS)[:, :4], range(1))
+        proposed = propose(proposer, scan, lungs, PROPOSALS)
+        second_looks = allowance(SECOND_LOOKS, int((proposed[:, 4] > 0).sum()))
+        found = look(judges, scan, proposed[:, :4], range(1))
         found = found[distinct(found[:, :3], found[:, 4], np.maximum(2.5, 0.4 * found[:, 3]), nested=False)]
-        close = found[: min(SECOND_LOOKS, int((found[:, 4] > SECOND_LOOK_LOGIT).sum()))]
+        close = found[: min(second_looks, int((found[:, 4] > SECOND_LOOK_LOGIT).sum()))]
         close[:] = look(judges, scan, close[:, :4], range(1, 1 + VIEWS))
         best = np.argsort(-close[:, 4])[:THIRD_LOOKS]
         close[best] = (close[best] + look(judges, scan, close[best, :4], range(1 + VIEWS, 1 + 2 * VIEWS))) / 2

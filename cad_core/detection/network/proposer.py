@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from cad_core.anatomy.lungs import Lungs
 from cad_core.anatomy.morphology import bounds
-from cad_core.detection.merging import distinct
+from cad_core.detection.merging import allowance, distinct
 from cad_core.detection.network.patches import block_grid, block_means, brightness
 from cad_core.networks import device, layer
 from cad_core.resampling import windowed
@@ -64,15 +64,24 @@ def cell_centers(indices: Array) -> Array:
 
 
 def propose(network: Proposer, scan: Scan, lungs: Lungs | None, limit: int, floor: float = LOWEST_LOGIT) -> Array:
-    """Up to `limit` rows of x, y, z, diameter and logit, strongest first. Without `lungs`, the whole scan is swept."""
+    """Rows of x, y, z, diameter and logit, strongest first: up to `limit`, or the `allowance` of a crowded chest.
+
+    Without `lungs`, the whole scan is swept.
+    """
     found = np.concatenate(list(_sweep(network, scan, lungs, floor)))
     if lungs:
         # A mass in the chest wall or the hilum has its centre further from the air than a small nodule has.
         found = found[lungs.outside_mm(found[:, :3]) <= np.maximum(LUNG_MARGIN_MM, found[:, 3] / 2)]
     else:
         found = found[scan.grid.contains(found[:, :3])]
-    found = found[np.argsort(-found[:, 4], kind="stable")[: limit * CELLS_PER_PROPOSAL]]
-    return found[distinct(found[:, :3], found[:, 4], np.maximum(3.0, found[:, 3] / 2), nested=False)[:limit]]
+    found = found[np.argsort(-found[:, 4], kind="stable")]
+    if lungs:
+        limit = allowance(limit, len(_merged(found[found[:, 4] > 0])))
+    return _merged(found[: limit * CELLS_PER_PROPOSAL])[:limit]
+
+
+def _merged(found: Array) -> Array:
+    return found[distinct(found[:, :3], found[:, 4], np.maximum(3.0, found[:, 3] / 2), nested=False)]
 
 
 def _sweep(network: Proposer, scan: Scan, lungs: Lungs | None, floor: float) -> Iterator[Array]:
