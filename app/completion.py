@@ -12,16 +12,21 @@ from cad_core.report import Report
 from dicom_io.stack import Stack
 
 
-def complete(
-    report: Report, study: Study, fingerprint: str, stack: Stack, priors: Priors, settings: Settings, worker: Worker
+def compared(
+    report: Report, fingerprint: str, stack: Stack, priors: Priors, settings: Settings, worker: Worker
 ) -> Report:
-    """A comparison that breaks down costs the report only that comparison."""
+    """The report, set against its priors. A comparison that breaks down costs it only that comparison."""
     for prior in priors.chosen:
         try:
             report = worker.run(jobs.follow, fingerprint, stack, report, prior.stack, prior.listing(), settings.options)
         except JobFailed as failure:
             when = prior.stack.header.study_date
             report = report.not_compared(f"The comparison with the scan of {when} failed: {failure}.")
+    return report
+
+
+def complete(report: Report, study: Study, stack: Stack, priors: Priors, settings: Settings) -> Report:
+    """A compared report whose numbers are settled, with the rejections made on its priors, and its advice."""
     report = with_rejections(report, [(prior.stack.header.study_date, prior.report) for prior in priors.chosen])
     if priors.unknown:
         report = report.not_compared(priors.unknown)

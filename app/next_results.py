@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from app.completion import advised_anew, complete
+from app.completion import advised_anew, compared, complete
 from app.database import Database
 from app.files import Files
 from app.inventory import Inventory
@@ -45,8 +45,9 @@ class NextResults:
         with self._database.read() as session:
             known = self._lookalikes.for_study(study, session) if outcome.report.nodules else []
         earlier = [old for each in study.revisions if not each.withdrawn_at and (old := each.outcome.report)]
-        report, withdrawn = carry_on(outcome.report, earlier)
-        report = complete(with_similar(report, known), study, fingerprint, stack, priors, settings, self._worker)
+        report = compared(outcome.report, fingerprint, stack, priors, settings, self._worker)
+        report, withdrawn = carry_on(report, earlier)
+        report = complete(with_similar(report, known), study, stack, priors, settings)
         return fingerprint, outcome.model_copy(update={"report": report, "withdrawn": withdrawn})
 
     def replaces_current(self, study: Study, outcome: Outcome) -> bool:

@@ -42,16 +42,23 @@ def _lung_slices_changed(new: Outcome, current: Outcome) -> bool:
 def carry_on(report: Report, earlier: Sequence[Report]) -> tuple[Report, tuple[int, ...]]:
     """The report with the numbers and UIDs that its nodules had in `earlier` ones, and the withdrawn numbers.
 
-    A number never passes to another nodule.
+    A number never passes to another nodule. A UID that comes from a prior scan stays.
     """
     known = {nodule.number: nodule for old in earlier for nodule in old.marks}
     listed = {nodule.number for old in earlier for nodule in old.nodules}
     kept = _match(report.nodules, list(known.values()))
     unused = itertools.count(1 + max(known, default=0))
-    names = {new: known[old].model_dump(include={"number", "tracking_uid"}) for new, old in kept.items()}
-    nodules = [n.model_copy(update=names.get(n.number) or {"number": next(unused)}) for n in report.nodules]
-    nodules.sort(key=lambda nodule: nodule.number)
-    return report.model_copy(update={"nodules": tuple(nodules)}), tuple(sorted(listed - set(kept.values())))
+    inherited = {change.tracking_uid for nodule in report.nodules for change in nodule.changes}
+
+    def named(nodule: Nodule) -> Nodule:
+        if nodule.number not in kept:
+            return nodule.model_copy(update={"number": next(unused)})
+        old = known[kept[nodule.number]]
+        uid = nodule.tracking_uid if inherited & {nodule.tracking_uid, old.tracking_uid} else old.tracking_uid
+        return nodule.model_copy(update={"number": old.number, "tracking_uid": uid})
+
+    nodules = tuple(map(named, report.nodules))
+    return report.model_copy(update={"nodules": nodules}), tuple(sorted(listed - set(kept.values())))
 
 
 def _match(new: Sequence[Nodule], old: Sequence[Nodule]) -> dict[int, int]:

@@ -53,6 +53,7 @@ class Clinical(BaseModel, frozen=True, extra="forbid"):
     high_risk: bool | None = Field(default=None, description="The clinician's view of the risk, for Fleischner")
     immunosuppressed: bool | None = Field(default=None, description="Fleischner does not apply if so")
     likely_infection: bool = Field(default=False, description="Lung-RADS 0")
+    lungs_evaluable: bool = Field(default=False, description="The opacity that was found hides no nodule")
     other_significant_finding: bool = Field(default=False, description="Lung-RADS modifier S")
     other_category: LungRads | None = Field(default=None, description="Lung-RADS of an atypical cyst or airway nodule")
     signs: dict[Annotated[int, Field(ge=1)], Annotated[tuple[Sign, ...], Field(max_length=len(Sign))]] = Field(

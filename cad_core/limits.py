@@ -41,7 +41,8 @@ def refuse_unfit(scan: Scan, coverage: Coverage, options: Options) -> None:
                 raise Declined(f"{len(hole)} slices in a row are missing from the lungs. Send the series again.")
 
 
-def stated(scan: Scan, coverage: Coverage, options: Options, *, capped: bool) -> tuple[str, ...]:
+def stated(scan: Scan, coverage: Coverage, unmeasured: int = 0) -> tuple[str, ...]:
+    """`unmeasured` counts the marks that were too many to outline."""
     cut = " and the ".join(
         end for end, is_cut in (("top", coverage.top_cut), ("bottom", coverage.bottom_cut)) if is_cut
     )
@@ -52,6 +53,6 @@ def stated(scan: Scan, coverage: Coverage, options: Options, *, capped: bool) ->
         f"The slices are {scan.slice_mm:g} mm thick, so small nodules may be missed.": (
             scan.slice_mm > THICK_MM + ROUNDING_MM
         ),
-        f"More nodules were marked than the {options.max_nodules} reported; the most certain are shown.": capped,
+        f"There were too many marks to measure: the smallest, {unmeasured} in all, are left out.": unmeasured,
     }
     return (*(text for text, applies in limits.items() if applies), *scan.warnings)

@@ -32,7 +32,7 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     )
     min_diameter_mm: float = Field(3.0, ge=0, description="Nodules with a shorter long axis are left out")
     max_nodules: int = Field(
-        20, ge=1, description="At most this many are reported; the report says when more were found"
+        20, ge=1, description="At most this many are listed, the most important; the report counts the rest"
     )
     max_slice_mm: float = Field(5.0, gt=0, description="Scans with thicker slices are declined")
     detector: Path | None = Field(None, description="A folder from `nodulant train detector`, in place of ours")

@@ -14,6 +14,7 @@ from skimage.measure import find_contours
 
 from cad_core.rating_plot import rating_figure
 from cad_core.report import Nodule, Report, sentences
+from cad_core.report.parenchyma import DiffuseOpacity
 from cad_core.report.rating import RatingScale
 from cad_core.resampling import resample
 from cad_core.scan import AIR_HU, Array, Grid, Scan
@@ -24,6 +25,7 @@ Paragraph = tuple[str, int, Colour]
 
 WHITE, GREY, AMBER = (255, 255, 255), (175, 175, 175), (255, 190, 60)
 PALETTE = ((255, 214, 10), (60, 220, 255), (255, 110, 180), (110, 255, 110), (255, 150, 50), (190, 150, 255))
+DOUBTFUL = (125, 150, 205)
 LUNG_WINDOW_HU = (-1350, 150)
 PANEL = 288
 MARGIN = 12
@@ -34,31 +36,44 @@ FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")
 
 
 def colour_of(nodule: Nodule) -> Colour:
-    return PALETTE[(nodule.number - 1) % len(PALETTE)]
+    """Doubtful marks share one dull colour."""
+    return DOUBTFUL if nodule.doubtful else PALETTE[(nodule.number - 1) % len(PALETTE)]
 
 
 def marked_slices(
     scan: Scan, report: Report, places: Mapping[int, str] | None = None, *, opinions: bool = True
 ) -> Image.Image:
-    """Each nodule's tile, and the chart of their ratings.
+    """The tile of any diffuse opacity, each nodule's tile, and the chart of their ratings.
 
     `places` says by nodule number where to find its slice, such as "image 57".
     """
-    if not report.nodules:
+    tiles = [tile(scan, one, (places or {}).get(one.number), opinions=opinions) for one in report.nodules]
+    if opacity := report.diffuse_opacity:
+        caption = paragraphs([(opacity.extent, 17, AMBER), (opacity.warning, 15, GREY)], TILE_WIDTH)
+        tiles.insert(0, stacked([_padded(opacity_panels(scan, opacity, PANEL)), caption]))
+    if not tiles:
         caption = paragraphs([(sentences.findings(report), 18, WHITE)], TILE_WIDTH)
         return stacked([_padded([middle_slice(scan, report, 2 * PANEL)]), caption])
-    tiles = [tile(scan, one, (places or {}).get(one.number), opinions=opinions) for one in report.nodules]
     columns = math.ceil(math.sqrt(len(tiles) / 1.5))
     height = max(one.height for one in tiles)
     sheet = Image.new("RGB", (columns * TILE_WIDTH, math.ceil(len(tiles) / columns) * height))
     for n, one in enumerate(tiles):
         sheet.paste(one, (n % columns * TILE_WIDTH, n // columns * height))
-    return stacked([sheet, ratings_picture(report)]) if opinions else sheet
+    return stacked([sheet, ratings_picture(report)]) if opinions and report.nodules else sheet
 
 
 def middle_slice(scan: Scan, report: Report, pixels: int) -> Image.Image:
     """An unmarked slice through the middle of the lungs."""
     return _overview(scan, float(np.mean(report.coverage.z_range_mm)), pixels)
+
+
+def opacity_panels(scan: Scan, opacity: DiffuseOpacity, pixels: int) -> tuple[Image.Image, Image.Image]:
+    """An axial and a coronal section through the opacity."""
+    _, y, z = opacity.center_mm
+    axial = _overview_plane(scan, z, 2 * pixels)
+    coronal = axial.affine.copy()
+    coronal[1:3] = [[axial.spacing[1], 0, 0, y], [0, -axial.spacing[1], 0, z + pixels * axial.spacing[1]]]
+    return _sided(scan, axial), _sided(scan, Grid(axial.shape, coronal))
 
 
 def ratings_picture(report: Report, nodules: Sequence[Nodule] = (), width: int = TILE_WIDTH) -> Image.Image:
@@ -102,7 +117,7 @@ def tile(scan: Scan, nodule: Nodule, place: str | None, pixels: int = PANEL, *, 
         (sentences.title(nodule, place or f"z = {_widest_point(scan, nodule)[2]:.1f} mm"), 18, colour_of(nodule)),
         (sentences.figures(nodule, opinions), 17, WHITE),
         *((change, 17, WHITE) for change in sentences.changes(nodule)),
-        (" ".join([*sentences.looks(nodule), *judged]), 15, GREY),
+        (" ".join([*sentences.doubt(nodule), *sentences.looks(nodule), *judged]), 15, GREY),
     ]
     row = _padded(panels(scan, nodule, pixels))
     return stacked([row, paragraphs(caption, row.width)])
@@ -110,21 +125,33 @@ def tile(scan: Scan, nodule: Nodule, place: str | None, pixels: int = PANEL, *, 
 
 def panels(scan: Scan, nodule: Nodule, pixels: int) -> tuple[Image.Image, Image.Image]:
     """The nodule's widest slice and a close-up, both square, and seen from the feet whatever the scan's axes."""
-    colour, center = colour_of(nodule), _widest_point(scan, nodule)
+    center = _widest_point(scan, nodule)
     overview = _overview(scan, center[2], pixels)
     plane = _overview_plane(scan, center[2], pixels)
     _, row, column = plane.to_index(center)
     radius = pixels / 48 + 0.6 * nodule.long_axis_mm / plane.spacing[1]
-    ImageDraw.Draw(overview).circle((column, row), radius, outline=colour, width=pixels // 140)
+    angles = np.linspace(0, 2 * np.pi, 73)
+    _stroke(overview, np.column_stack([row + radius * np.sin(angles), column + radius * np.cos(angles)]), nodule)
 
     field_mm = max(CLOSE_UP_MM, 1.8 * nodule.long_axis_mm)
     close_up = _grey(scan, _plane(center, field_mm, pixels))
     draw = ImageDraw.Draw(close_up)
     for contour in _contours(nodule, center, field_mm, pixels):
-        draw.line(contour[:, ::-1].ravel().tolist(), colour, width=pixels // 140, joint="curve")
+        _stroke(close_up, contour, nodule)
     draw.line((10, pixels - 10, 10 + 10 * pixels / field_mm, pixels - 10), WHITE, width=3)
     _label(close_up, (10, pixels - 15), "10 mm", "ls")
     return overview, close_up
+
+
+def _stroke(image: Image.Image, line: Array, nodule: Nodule) -> None:
+    """Draw a line of (row, column) points in the nodule's colour, dashed if the mark is doubtful."""
+    parts = [line]
+    if nodule.doubtful:
+        dashes = np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum() // (image.width / 64)
+        parts = np.split(line, np.flatnonzero(np.diff(dashes)) + 2)[::2]
+    for part in parts:
+        points = part[:, ::-1].ravel().tolist()
+        ImageDraw.Draw(image).line(points, colour_of(nodule), width=image.width // 140, joint="curve")
 
 
 def _widest_point(scan: Scan, nodule: Nodule) -> Array:
@@ -157,9 +184,14 @@ def _overview_plane(scan: Scan, z: float, pixels: int) -> Grid:
 
 
 def _overview(scan: Scan, z: float, pixels: int) -> Image.Image:
-    image = _grey(scan, _overview_plane(scan, z, 2 * pixels)).reduce(2)
-    _label(image, (4, pixels / 2), "R", "lm")
-    _label(image, (pixels - 4, pixels / 2), "L", "rm")
+    return _sided(scan, _overview_plane(scan, z, 2 * pixels))
+
+
+def _sided(scan: Scan, plane: Grid) -> Image.Image:
+    """A section with its sides named, at half the plane's resolution."""
+    image = _grey(scan, plane).reduce(2)
+    _label(image, (4, image.height / 2), "R", "lm")
+    _label(image, (image.width - 4, image.height / 2), "L", "rm")
     return image
 
 

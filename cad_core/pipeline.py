@@ -13,6 +13,7 @@ from cad_core.detection.ensemble import load_detector, load_engines
 from cad_core.followup.carrying import with_comparison
 from cad_core.followup.comparison import compare
 from cad_core.followup.visit import PriorNodule, Visit
+from cad_core.importance import capped, uncapped
 from cad_core.malignancy import rating
 from cad_core.malignancy.growth.model import GrowthModel
 from cad_core.malignancy.growth.rerating import rerated
@@ -22,7 +23,7 @@ from cad_core.measurement import measuring
 from cad_core.options import Options
 from cad_core.report import Mark, Nodule, Report
 from cad_core.scan import Scan
-from cad_core.shortlist import shortlist, tracking_uid
+from cad_core.shortlist import shortlist, to_outline, tracking_uid
 
 DEFAULTS = Options()
 
@@ -37,13 +38,16 @@ def analyze(scan: Scan, options: Options = DEFAULTS, lungs: Lungs | None = None)
     lungs = lungs or find_lungs(scan)
     limits.refuse_unfit(scan, lungs.coverage, options)
     engines = load_engines(options)
-    marks = engines.reported(engines.search(scan, lungs), options)
-    nodules, capped = shortlist(marks, lambda some: characterize(scan, some, lungs), options, scan.uid)
+    candidates = engines.search(scan, lungs)
+    marks = engines.reported(candidates, options)
+    outlined = to_outline(marks, options)
+    nodules = shortlist(outlined, characterize(scan, outlined, lungs), options, scan.uid)
+    unmeasured, exhausted = len(marks) - len(outlined), engines.exhausted(candidates, marks)
     report = Report(
         series_uid=scan.uid,
         nodules=nodules,
-        warnings=limits.stated(scan, lungs.coverage, options, capped=capped) + engines.limits,
-        capped=capped,
+        warnings=limits.stated(scan, lungs.coverage, unmeasured) + exhausted + engines.limits,
+        capped=bool(unmeasured or exhausted),
         rating_scale=rating.rating_scale(),
         coverage=lungs.coverage,
         slice_mm=scan.slice_mm,
@@ -51,25 +55,31 @@ def analyze(scan: Scan, options: Options = DEFAULTS, lungs: Lungs | None = None)
         engines=tuple(engines.members),
         models=engines.digests | weights.digests(),
     )
-    return with_similar(report, _library(options.library)) if options.library else report
+    if options.library:
+        report = with_similar(report, _library(options.library))
+    return capped(report, options.max_nodules)
 
 
 def examine(report: Report, scan: Scan, lungs: Lungs, mark: Mark, number: int, options: Options = DEFAULTS) -> Nodule:
     """A nodule that a reader adds to the report, outlined and rated like the others."""
     (lesion,) = characterize(scan, [mark], lungs)
     nodule = Nodule(**dict(lesion), number=number, score=mark.score, tracking_uid=tracking_uid(scan.uid, lesion))
-    alone = report.listing([nodule.judged(added=True)])
+    alone = report.alone(nodule.judged(added=True))
     return with_similar(alone, _library(options.library) if options.library else ()).nodules[0]
 
 
 def follow(report: Report, current: Visit, prior: Visit, prior_report: Report, options: Options = DEFAULTS) -> Report:
-    """The report, with each nodule set against one more earlier scan. Give the latest prior first."""
+    """The report, with each nodule set against one more earlier scan. Give the latest prior first.
+
+    Omitted nodules are compared too. Growth changes what matters most, so all are ordered, capped and numbered anew.
+    """
+    listed, report = len(report.nodules), uncapped(report)
     known = [PriorNodule(old.tracking_uid, old.center_mm, old.mean_axis_mm) for old in prior_report.nodules]
     comparison, changes = compare(current, report.nodules, prior, known, load_detector(options.detector))
     report = with_comparison(report, comparison, changes)
     if options.growth_model:
         report = rerated(report, _growth_model(options.growth_model), current.scan, prior.scan, comparison.days)
-    return report
+    return capped(report, listed)
 
 
 def warm_up(options: Options = DEFAULTS) -> None:

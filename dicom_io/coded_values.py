@@ -61,6 +61,7 @@ def volumetric_numbers(nodule: Nodule, opinions: bool) -> list[Number]:
 def qualities(nodule: Nodule, opinions: bool) -> list[tuple[Code, Code]]:
     category = nodule.advice.lung_rads
     return [
+        *([(own.CERTAINTY, own.term("doubtful"))] if nodule.doubtful else []),
         (own.TEXTURE, own.ATTENUATIONS[nodule.attenuation]),
         (own.CALCIFICATION, own.term(nodule.calcification)),
         *((own.TREND, own.term(change.trend)) for change in nodule.changes[:1]),
@@ -73,13 +74,28 @@ def site(nodule: Nodule) -> Code:
 
 
 def summary(report: Report) -> Code:
-    found = bool(report.nodules)
+    found = bool(report.nodules or report.diffuse_opacity)
     return codes.DCM.AllAlgorithmsSucceededWithFindings if found else codes.DCM.AllAlgorithmsSucceededWithoutFindings
 
 
 def categories(report: Report, opinions: bool) -> list[Code]:
     """The scan's Lung-RADS category, if it has one."""
     return [own.CATEGORIES[one.category] for one in report.advice.recommendations if opinions and one.category]
+
+
+def scan_qualities(report: Report, opinions: bool) -> list[tuple[Code, Code]]:
+    """The coded statements about the whole scan, besides its `summary`."""
+    other, opacity = report.category_without_doubtful, report.diffuse_opacity
+    return [
+        *((own.OPACITY, own.PATTERNS[pattern]) for pattern in (opacity.patterns if opacity else ())),
+        *((own.LUNG_RADS, category) for category in categories(report, opinions)),
+        *([(own.LUNG_RADS_WITHOUT_DOUBTFUL, own.CATEGORIES[other])] if opinions and other else []),
+    ]
+
+
+def scan_numbers(report: Report) -> list[Number]:
+    shares = (own.OPAQUE_SHARE, report.diffuse_opacity), (own.LOW_ATTENUATION, report.emphysema)
+    return [Number(name, one.percent, own.PERCENT) for name, one in shares if one and one.percent is not None]
 
 
 def _known(nodule: Nodule, rows: Iterable[tuple[Code, float | None, Code]]) -> list[Number]:

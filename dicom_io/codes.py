@@ -5,6 +5,7 @@ from pydicom.sr.coding import Code
 
 from cad_core.clinical import LungRads
 from cad_core.report.measurements import Attenuation
+from cad_core.report.parenchyma import Pattern
 from cad_core.report.place import Lobe, Side
 
 PRIVATE_SCHEME = "99NODULANT"
@@ -26,6 +27,11 @@ BROCK_MODEL = Code("BROCK", PRIVATE_SCHEME, "Brock full model with spiculation")
 BY_READER = Code("READER", PRIVATE_SCHEME, "Measured by the reader")
 CALCIFICATION = Code("CALCIFICATION", PRIVATE_SCHEME, "Calcification")
 TREND = Code("TREND", PRIVATE_SCHEME, "Change since latest prior")
+CERTAINTY = Code("CERTAINTY", PRIVATE_SCHEME, "Certainty of the mark")
+LUNG_RADS_WITHOUT_DOUBTFUL = Code("WITHOUTDOUBTFUL", PRIVATE_SCHEME, "Lung-RADS without the doubtful marks")
+OPACITY = Code("OPACITY", PRIVATE_SCHEME, "Diffuse opacity")
+OPAQUE_SHARE = Code("OPAQUESHARE", PRIVATE_SCHEME, "Abnormal share of the lung")
+LOW_ATTENUATION = Code("LAA950", PRIVATE_SCHEME, "Share of the lung under -950 HU")
 LUNG_RADS = Code("RID50134", "RADLEX", "Lung-RADS assessment")
 
 MILLIMETRE = Code("mm", "UCUM", "millimeter")
@@ -45,6 +51,7 @@ LOBES = {
 CATEGORIES = {
     category: Code(f"RID{number}", "RADLEX", f"Lung-RADS {category}") for number, category in enumerate(LungRads, 50135)
 }
+PATTERNS = {pattern: Code(pattern.name, PRIVATE_SCHEME, pattern.capitalize()) for pattern in Pattern}
 ATTENUATIONS = {
     Attenuation.SOLID: Code("RID50151", "RADLEX", "solid pulmonary nodule"),
     Attenuation.PART_SOLID: Code("RID50152", "RADLEX", "part-solid pulmonary nodule"),

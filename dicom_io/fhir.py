@@ -128,7 +128,10 @@ def _summary(report: Report, opinions: bool) -> Json:
         "code": _concept(codes.DCM.CADProcessingAndFindingsSummary),
         "valueCodeableConcept": _concept(coded_values.summary(report)) | {"text": sentences.findings(report)},
         "note": [{"text": _markdown(warning)} for warning in report.warnings],
-        "component": [_quality(own.LUNG_RADS, one) for one in coded_values.categories(report, opinions)],
+        "component": [
+            *(_quality(*one) for one in coded_values.scan_qualities(report, opinions)),
+            *map(_quantity, coded_values.scan_numbers(report)),
+        ],
     }
 
 
@@ -149,7 +152,7 @@ def _finding(nodule: Nodule, opinions: bool) -> Json:
     notes = [sentences.account(nodule, opinions), *[sentences.RATING_NOTE] * opinions]
     return {
         "code": _concept(codes.DCM.Finding),
-        "valueCodeableConcept": _concept(own.NODULE) | {"text": nodule.name},
+        "valueCodeableConcept": _concept(own.NODULE) | {"text": nodule.label},
         "bodySite": _concept(coded_values.site(nodule)) | {"text": sentences.where(nodule)},
         "note": [{"text": _markdown(note)} for note in notes],
         "component": [*map(_quantity, numbers), *qualities],

@@ -53,6 +53,7 @@ class Wording(BaseModel):
     """The sentences of the result objects, so that a page says what they say."""
 
     where: str
+    doubt: list[str]
     looks: list[str]
     signs: list[str] = Field(description="Phrases: the reasons for the rating")
     changes: list[str]
@@ -110,7 +111,11 @@ class ReadingState(BaseModel):
     patient: Patient
     series_uid: str
     engines: list[str] = Field(description="The detection engines that ran")
-    nodules: list[Card] = Field(description="Every mark by number, rejected ones too")
+    nodules: list[Card] = Field(
+        description="Every mark, rejected ones too: those that the analysis listed, in its order, come first"
+    )
+    opacity: list[str] = Field(description="A sentence on `study.diffuse_opacity`, if there is any")
+    emphysema: list[str] = Field(description="A sentence: the measurement, or why there is none")
     additions: list[Addition]
     undecided: int
     advice: Advice = Field(description="It follows the edits. `advice.clinical` holds the context")

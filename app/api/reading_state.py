@@ -20,6 +20,9 @@ def state_of(draft: Draft, reader: str, session: Session) -> ReadingState:
     assert study.current is not None
     record, undoable = reported_record(study, session), draft.undoable(reader)
     failed = [change for _, change in draft.entries[-1:] if isinstance(change, Added) and change.problem]
+    # A reader's edits must not move the cards about.
+    places = {nodule.number: place for place, nodule in enumerate(draft.analysed.nodules)}
+    marks = sorted(report.marks, key=lambda mark: places.get(mark.number, len(places)))
     return ReadingState(
         version=study.version,
         revision=study.current.number,
@@ -30,7 +33,9 @@ def state_of(draft: Draft, reader: str, session: Session) -> ReadingState:
         patient=Patient.of(record.header if record else {}),
         series_uid=report.series_uid,
         engines=list(report.engines),
-        nodules=[_card(mark) for mark in report.marks],
+        nodules=[_card(mark) for mark in marks],
+        opacity=sentences.opacity(report),
+        emphysema=sentences.emphysema(report, opinions=True),
         additions=[Addition.model_validate(one, from_attributes=True) for one in (*draft.awaited, *failed)],
         undecided=draft.undecided,
         advice=report.advice,
@@ -52,6 +57,7 @@ def state_of(draft: Draft, reader: str, session: Session) -> ReadingState:
 def _card(mark: Nodule) -> Card:
     wording = Wording(
         where=sentences.where(mark),
+        doubt=sentences.doubt(mark),
         looks=sentences.looks(mark),
         signs=list(mark.reasons.phrases),
         changes=sentences.changes(mark),

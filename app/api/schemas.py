@@ -9,6 +9,7 @@ from pydicom.uid import UID
 
 from app.tables import DeliveryState, Progress, Result, Revision, Status, Study
 from cad_core.report import Nodule, Reading
+from cad_core.report.parenchyma import DiffuseOpacity
 from dicom_io.kinds import Kind
 
 
@@ -30,6 +31,8 @@ class StudySummary(BaseModel):
     reason: str | None = Field(description="Why the study is waiting, was declined or failed, or was not delivered")
     revision: int | None = Field(description="The current revision of its results")
     nodule_count: int | None = Field(description="Null, never 0, for a study that was not analysed")
+    doubtful_count: int | None = Field(description="How many of those are doubtful")
+    diffuse_opacity: DiffuseOpacity | None = Field(description="With it, a `nodule_count` of 0 is no negative")
     warnings: list[str] = Field(description="Limits of the analysis")
     comparison_only: bool = Field(description="It serves as a prior, and gets no results")
     priority: int = Field(description="The higher is analysed first")
@@ -47,6 +50,8 @@ class StudySummary(BaseModel):
                 "reason": " ".join(filter(None, (study.reason, study.delivery_reason))) or None,
                 "revision": current.number if current else None,
                 "nodule_count": current.nodule_count if current else None,
+                "doubtful_count": current.doubtful_count if current else None,
+                "diffuse_opacity": current.diffuse_opacity if current and not study.disputed else None,
                 "warnings": current.warnings if current else [],
                 "comparison_only": study.comparison_only,
                 "priority": study.priority,

@@ -96,7 +96,7 @@ def get_study(study: TheStudy, session: Reading) -> StudyDetail:
 
 @router.get("/{uid}/nodules", responses=NOT_ANALYSED)
 def list_nodules(report: TheReport) -> list[NoduleView]:
-    """An empty list means that the study was analysed and none was found."""
+    """An empty list means that the study was analysed and none was found. The study may yet have `diffuse_opacity`."""
     return [NoduleView.of(nodule) for nodule in report.nodules]
 
 

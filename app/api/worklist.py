@@ -14,6 +14,7 @@ from app.tables import Progress, Status, Study
 from cad_core.clinical import LungRads
 
 MAX_ID = 2**31 - 1
+FINDINGS = ("listed", "doubtful", "category", "category_without_doubtful", "top_rating")
 REPEAT_S = 3600
 """A page asks every few seconds, so the audit log notes a user's sight of a row once in this time."""
 
@@ -23,7 +24,9 @@ router = APIRouter(tags=["studies"], responses={401: {"model": Problem}})
 class Row(StudySummary):
     patient: Patient | None = Field(description="Null while the patient is in doubt")
     listed: int | None = Field(description="Its nodules after any edits; null if it was not analysed")
+    doubtful: int | None = Field(description="How many of those are doubtful")
     category: LungRads | None = Field(description="Its Lung-RADS category after any edits; in screening only")
+    category_without_doubtful: LungRads | None = Field(description="Null unless doubtful marks change the category")
     top_rating: int | None = Field(description="The highest malignancy rating among those nodules")
     signed_by: str | None
     delivery: Sending
@@ -71,7 +74,7 @@ def get_worklist(
             patient=Patient.of(records[study.id].header) if study.id in records and not study.disputed else None,
             signed_by=study.current.author if study.current else None,
             delivery=sending.get(study.id, Sending.NONE),
-            **{name: None if study.disputed else getattr(study, name) for name in ("listed", "category", "top_rating")},
+            **{name: None if study.disputed else getattr(study, name) for name in FINDINGS},
         )
         for study in studies
     ]

@@ -57,6 +57,7 @@ def analyze(
     high_risk: Annotated[bool | None, fact("high_risk", "--high-risk/--low-risk")] = None,
     immunosuppressed: Annotated[bool | None, fact("immunosuppressed", "--immunosuppressed/--immunocompetent")] = None,
     likely_infection: Annotated[bool, fact("likely_infection", "--likely-infection")] = False,
+    lungs_evaluable: Annotated[bool, fact("lungs_evaluable", "--lungs-evaluable")] = False,
     other_significant_finding: Annotated[bool, fact("other_significant_finding", "--modifier-s")] = False,
     other_category: Annotated[LungRads | None, fact("other_category")] = None,
     sign: Annotated[

@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from cad_core.report import Nodule
+    from cad_core.report import Nodule, Report
 
 Item = TypeVar("Item")
 
@@ -74,6 +74,19 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     return result
 
 
+def show_findings(report: Report) -> None:
+    """The headline, any opacity, and the table of nodules."""
+    from cad_core.report import sentences
+
+    for sentence in (sentences.findings(report), *sentences.opacity(report)):
+        say(sentence)
+    if report.nodules:
+        say("")
+        stdout.print(nodule_table(report.nodules))
+    if any(nodule.doubtful for nodule in report.nodules):
+        say(f"? {sentences.DOUBT_NOTE}")
+
+
 def nodule_table(nodules: Sequence[Nodule]) -> Table:
     headers = (
         "No.",
@@ -87,7 +100,7 @@ def nodule_table(nodules: Sequence[Nodule]) -> Table:
     )
     rows = (
         (
-            str(nodule.number),
+            f"{nodule.number}{'?' if nodule.doubtful else ''}",
             " ".join(filter(None, (nodule.side, nodule.estimated_lobe))),
             nodule.attenuation,
             f"{nodule.long_axis_mm:.1f} x {nodule.short_axis_mm:.1f}",

@@ -36,7 +36,7 @@ def _marks(scan: Scan, options: Options, *, crop: bool) -> list[Mark]:
     coverage = lungs.coverage if lungs else limits.piece_coverage(scan)
     limits.refuse_unfit(scan, coverage, options)
     # The warnings from reading have been shown already.
-    for limit in limits.stated(replace(scan, warnings=()), coverage, options, capped=False):
+    for limit in limits.stated(replace(scan, warnings=()), coverage):
         warn(f"{scan.uid}: {limit}")
     if lungs and limits.too_small_for_a_chest(scan):
         warn(f"{scan.uid}: {CROP_HINT}")

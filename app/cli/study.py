@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from app.cli.display import counted, nodule_table, progress, say, stdout, warn
+from app.cli.display import progress, say, show_findings, warn
 from app.cli.examined import Dated, compared, examine
 from app.cli.outputs import output_folder
 from app.clinical import ContextRules, amended, refuse_strays, stated_in
@@ -98,16 +98,17 @@ def _write_notice(path: Path, folder: Path, reason: str) -> None:
 
 
 def _show(report: Report) -> None:
+    show_findings(report)
     if report.nodules:
-        say(f"{counted(len(report.nodules), 'nodule')} found.\n")
-        stdout.print(nodule_table(report.nodules))
         say("\nThe rating was learnt from radiologists' opinion; it is not a chance of cancer.")
-    else:
-        say(sentences.findings(report))
     for nodule in report.nodules:
         if said := [*sentences.changes(nodule), *sentences.guidance(nodule)]:
-            say(" ".join([f"{nodule.name}:", *said]))
-    for sentence in (*sentences.comparisons(report), *sentences.recommendations(report)):
+            say(" ".join([f"{nodule.label}:", *said]))
+    for sentence in (
+        *sentences.emphysema(report, opinions=True),
+        *sentences.comparisons(report),
+        *sentences.recommendations(report),
+    ):
         say(sentence)
     for warning in report.warnings:
         warn(warning)

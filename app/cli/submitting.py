@@ -87,6 +87,10 @@ def _follow(client: Client, study_uids: Iterable[str], wait: bool) -> None:
             study = client.concluded(uid)
         count = study["nodule_count"]
         found = "NOT ANALYSED" if count is None else counted(count, "nodule")
+        if doubtful := study.get("doubtful_count"):
+            found += f", {doubtful} doubtful"
+        if opacity := study.get("diffuse_opacity"):
+            found = ", ".join([*opacity["patterns"], found] if count else opacity["patterns"])
         say(f"Study {uid} is {study['status']}: {found}. {study['reason'] or ''}".strip())
         for warning in study["warnings"]:
             warn(warning)

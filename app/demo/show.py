@@ -13,7 +13,7 @@ from PIL import Image
 from pydicom import Dataset
 from pydicom.uid import SecondaryCaptureImageStorage
 
-from app.cli.display import counted, nodule_table, progress, say, stdout, warn
+from app.cli.display import counted, progress, say, show_findings, warn
 from app.cli.outputs import output_folder
 from app.demo.pacs import SmallPacs
 from app.demo.process import ServiceProcess
@@ -114,10 +114,7 @@ def _file_name(dataset: Dataset) -> str:
 
 def _present(report: Report) -> None:
     say("")
-    if report.nodules:
-        stdout.print(nodule_table(report.nodules))
-    else:
-        say("No nodules were found.")
+    show_findings(report)
     for warning in report.warnings:
         warn(warning)
 

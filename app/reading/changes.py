@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from app.clinical import amended, merged
 from cad_core.clinical import Clinical
 from cad_core.guidelines import advise
+from cad_core.importance import ordered
 from cad_core.report import Nodule, Report
 from cad_core.report.correcting import corrected
 from cad_core.report.verdict import Correctable, Decision, Signature
@@ -111,6 +112,6 @@ def changed(report: Report, changes: Iterable[Change]) -> Report:
         corrected(mark, Correctable(**corrections.get(number, {}))).judged(decision=decisions[number])
         for number, mark in marks.items()
     ]
-    report = report.listing(judged).model_copy(update={"signature": signature})
+    report = ordered(report.listing(judged)).model_copy(update={"signature": signature})
     report = report.without_gone({one.tracking_uid for n in report.nodules for one in n.changes if one.tracking_uid})
     return advise(report, amended(report.advice.clinical, facts))

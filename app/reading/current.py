@@ -108,6 +108,8 @@ def summarise(study: Study) -> None:
     study.findings = findings_of(report)
     study.category = report.category if report else None
     study.listed = len(report.nodules) if report else None
+    study.doubtful = sum(nodule.doubtful for nodule in report.nodules) if report else None
+    study.category_without_doubtful = report.category_without_doubtful if report else None
     study.top_rating = max((nodule.malignancy_rating for nodule in report.nodules), default=None) if report else None
     # A rejection that was carried over from an earlier scan is no new decision.
     verdicts = [mark.verdict for mark in marks if not (mark.verdict.rejected and mark.verdict.rejected_on)]

@@ -76,7 +76,7 @@ class Outliner:
             if nodule is None:
                 self._answer(edit, problem="The point lies outside the scan.")
                 return
-            (nodule,) = with_similar(report.listing([nodule]), known).nodules
+            (nodule,) = with_similar(report.alone(nodule), known).nodules
         compared = any(comparison.not_compared is None for comparison in report.comparisons)
         self._answer(edit, nodule=nodule, done=not compared)
         if compared:
@@ -88,7 +88,7 @@ class Outliner:
             priors = held_priors(study, stack.header, session, self._files, self._settings.profile).chosen
         used = {comparison.study_uid for comparison in report.comparisons if comparison.not_compared is None}
         taken = {change.tracking_uid for mark in report.marks for change in mark.changes}
-        alone = report.listing([nodule])
+        alone = report.alone(nodule)
         for prior in (prior for prior in priors if prior.stack.header.study_uid in used):
             free = prior.listing(but=taken)
             with suppress(JobFailed):

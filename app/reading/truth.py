@@ -39,7 +39,7 @@ def write_truth(session: Session, folder: Path, *, unsigned: bool) -> list[str]:
         signer = report.signature.reader if report.signature else None
         series[name] = name, patient, report.slice_mm, study.uid, study.scanner, signer
         uids.append(study.uid)
-        for nodule in report.nodules:
+        for nodule in sorted(report.nodules, key=lambda nodule: nodule.number):
             tables["truth" if nodule.verdict.decision is Decision.ACCEPTED else "ignore"].append(_row(name, nodule))
         tables["marks"] += [(name, *mark.center_mm, mark.score) for mark in analysed.marks]
     write_table(folder / "series.csv", SERIES_COLUMNS, series.values())

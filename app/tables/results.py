@@ -37,8 +37,10 @@ class Revision(Base):
     fingerprint: Mapped[str] = mapped_column(String(64))
     outcome_json: Mapped[dict[str, Any]]
     nodule_count: Mapped[int | None]
+    doubtful_count: Mapped[int | None]
+    diffuse_opacity: Mapped[dict[str, Any] | None]
     warnings: Mapped[list[str]] = mapped_column(server_default="[]")
-    """Both are copied from the outcome, so that a list of studies reads no report."""
+    """These four are copied from the outcome, so that a list of studies reads no report."""
     withheld: Mapped[str | None]
     """Why no destination gets it, though the site has some."""
     withdrawn_at: Mapped[float | None]
@@ -58,6 +60,8 @@ class Revision(Base):
     def _summarise(self, _: str, outcome: dict[str, Any]) -> dict[str, Any]:
         report = outcome.get("report")
         self.nodule_count, self.warnings = (len(report["nodules"]), list(report["warnings"])) if report else (None, [])
+        self.doubtful_count = sum(nodule.get("doubtful", False) for nodule in report["nodules"]) if report else None
+        self.diffuse_opacity = report.get("diffuse_opacity") if report else None
         return outcome
 
     @property

@@ -91,6 +91,8 @@ class Study(Base):
     progress: Mapped[Progress] = mapped_column(default=Progress.UNREAD, server_default="unread")
     category: Mapped[str | None] = mapped_column(String(16))
     listed: Mapped[int | None]
+    doubtful: Mapped[int | None]
+    category_without_doubtful: Mapped[str | None] = mapped_column(String(16))
     top_rating: Mapped[int | None]
     accepted: Mapped[int] = mapped_column(default=0, server_default="0")
     rejected: Mapped[int] = mapped_column(default=0, server_default="0")

@@ -12,6 +12,7 @@ from cad_core import weights
 from cad_core.anatomy.lungs import Lungs
 from cad_core.detection import registry
 from cad_core.detection.fusion import fuse
+from cad_core.detection.merging import MOST_MARKS, USUAL_MARKS
 from cad_core.detection.network.detector import Detector
 from cad_core.detection.tuning import UNTUNED_THRESHOLD, Tuning, thresholds_for
 from cad_core.errors import InputError
@@ -71,6 +72,14 @@ class Ensemble:
         kept = set(cdist(sure, [mark.center_mm for mark in combined]).argmin(1)) if sure else set()
         least = self._thresholds[options.operating_point]
         return [mark for number, mark in enumerate(combined) if mark.score >= least or number in kept]
+
+    def exhausted(self, marks: dict[str, list[Mark]], reported: list[Mark]) -> tuple[str, ...]:
+        """What a report must say of an engine that may have had more marks than it could pass on."""
+        return tuple(
+            f"The search by {name} stopped at {len(own):,} candidates, so there may be more nodules."
+            for name, own in marks.items()
+            if sum(name in mark.engines for mark in reported) >= min(max(len(own), USUAL_MARKS), MOST_MARKS // 2)
+        )
 
     @property
     def limits(self) -> tuple[str, ...]:

@@ -1,10 +1,13 @@
 """Advice from the nodule guidelines. It needs no image, so it can be worked out again for other clinical facts."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from cad_core.clinical import Clinical, Context
 from cad_core.guidelines import brock, bts, fleischner, lung_rads
-from cad_core.guidelines.exam import Case, Exam
+from cad_core.guidelines.exam import Case, Exam, unnamed
 from cad_core.report import Report
-from cad_core.report.advice import Advice, NoduleAdvice
+from cad_core.report.advice import Advice, Alternative, NoduleAdvice, Recommendation
 
 ADULT_YEARS = 18
 WITHHELD = {
@@ -22,11 +25,22 @@ def advise(report: Report, clinical: Clinical) -> Report:
         advice, each = Advice(clinical=clinical, withheld=withheld), [NoduleAdvice()] * len(report.nodules)
     else:
         exam, screening = Exam.of(report, clinical), clinical.context is Context.SCREENING
-        first = lung_rads.recommend(exam) if screening else fleischner.recommend(exam)
-        advice = Advice(clinical=clinical, recommendations=(first, bts.recommend(exam)))
+        guidelines = lung_rads.recommend if screening else fleischner.recommend, bts.recommend
+        advice = Advice(clinical=clinical, recommendations=tuple(_recommended(one, exam) for one in guidelines))
         each = [_for_nodule(case, exam) for case in exam.cases]
     nodules = tuple(n.model_copy(update={"advice": own}) for n, own in zip(report.nodules, each, strict=True))
     return report.model_copy(update={"advice": advice, "nodules": nodules})
+
+
+def _recommended(recommend: Callable[[Exam], Recommendation], exam: Exam) -> Recommendation:
+    """A guideline's advice, with the advice without the doubtful marks if that differs."""
+    advice = recommend(exam)
+    other = recommend(replace(exam, cases=tuple(case for case in exam.cases if not case.nodule.doubtful)))
+    if (other.category, unnamed(other.action)) == (advice.category, unnamed(advice.action)):
+        return advice
+    marks = tuple(sorted(case.nodule.number for case in exam.cases if case.nodule.doubtful))
+    alternative = Alternative(category=other.category, action=other.action, marks=marks)
+    return advice.model_copy(update={"without_doubtful": alternative})
 
 
 def _for_nodule(case: Case, exam: Exam) -> NoduleAdvice:

@@ -1,5 +1,6 @@
 """A report as the guidelines read it: each nodule with its past, and what the scan cannot rule out."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
@@ -117,6 +118,8 @@ class Exam:
     thick: bool
     capped: bool
     lungs_cut: bool
+    opacity: str | None
+    """The name of the diffuse opacity, unless a reader has found that it hides nothing."""
     compared: bool
     prior_unused: bool
     """There is, or may be, an earlier scan that could not be compared."""
@@ -127,12 +130,14 @@ class Exam:
     def of(cls, report: Report, clinical: Clinical) -> Self:
         refusals = [comparison.not_compared for comparison in report.comparisons]
         unsure = [one.before for prior in report.comparisons for one in prior.gone if one.trend is not Trend.GONE]
+        opacity = report.diffuse_opacity
         return cls(
             cases=tuple(Case(nodule, clinical.signs.get(nodule.number, ())) for nodule in report.nodules),
             clinical=clinical,
             thick=round(report.slice_mm, 2) > THICK_MM,
             capped=report.capped,
             lungs_cut=not report.coverage.whole,
+            opacity=opacity.name.lower() if opacity and not clinical.lungs_evaluable else None,
             compared=None in refusals,
             prior_unused=any((*refusals, report.priors_unknown)),
             unlisted=tuple(size for size in unsure if size.calcification is not Calcification.COMPLETE),
@@ -143,6 +148,8 @@ class Exam:
         """Why the patient cannot be reassured, as a clause."""
         if self.lungs_cut:
             return "part of the lungs was not searched"
+        if self.opacity:
+            return f"abnormal lung ({self.opacity}) may hide nodules"
         if self.capped:
             return "more nodules were marked than are reported"
         if self.prior_unused and not self.compared and not all(case.harmless for case in self.cases):
@@ -176,6 +183,11 @@ class Exam:
 
 def named(cases: Iterable[Case]) -> str:
     return ", ".join(case.nodule.name.lower() for case in cases)
+
+
+def unnamed(action: str) -> str:
+    """Advice without the nodules that are `named` in it, so that the same advice for others compares equal."""
+    return re.sub(r"[ ,(]*\b(nodule|mass) \d+\)?", "", action, flags=re.IGNORECASE)
 
 
 def tenths(mm: float) -> int:

@@ -61,6 +61,8 @@ def recommend(exam: Exam) -> Recommendation:
     elif worst in REASSURING and (exam.doubt or clinical.other_category is C0):
         worst, action = C0, f"Incomplete, since {exam.doubt or 'the reader has said so'}"
         notes = notes[bool(exam.doubt) :]
+    if exam.opacity and not clinical.likely_infection:
+        action += ". If the abnormal lung is likely infection: category 0, and low-dose CT in 1 to 3 months"
     return Recommendation(
         guideline=Guideline.LUNG_RADS,
         category=worst,

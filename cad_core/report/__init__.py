@@ -3,20 +3,22 @@
 from collections.abc import Collection, Iterable
 from typing import Any, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from cad_core.clinical import LungRads
 from cad_core.outline import Outline
 from cad_core.report.advice import Advice, NoduleAdvice
 from cad_core.report.change import Change, Comparison, Trend
 from cad_core.report.measurements import Measurements
+from cad_core.report.parenchyma import DiffuseOpacity, Emphysema
 from cad_core.report.place import Place, Side
 from cad_core.report.rating import Rating, RatingScale, Similar
-from cad_core.report.verdict import Signature, Verdict
+from cad_core.report.verdict import Decision, Signature, Verdict
 from cad_core.scan import Point
 
 DISCLAIMER = "Research software, not a cleared medical device."
 MASS_MM = 30.0
+DOUBTFUL_BELOW = 0.5
 
 
 class Mark(BaseModel, frozen=True):
@@ -53,6 +55,11 @@ class Reading(Findings, frozen=True):
     advice: NoduleAdvice = NoduleAdvice()
     verdict: Verdict = Verdict()
 
+    @computed_field(description="Its score is under 0.5, and no reader has accepted or added it")  # type: ignore[prop-decorator]
+    @property
+    def doubtful(self) -> bool:
+        return self.score < DOUBTFUL_BELOW and not (self.verdict.added or self.verdict.decision is Decision.ACCEPTED)
+
 
 class Nodule(Reading, Lesion, frozen=True):
     """A lesion that the detector found and the report names."""
@@ -60,6 +67,11 @@ class Nodule(Reading, Lesion, frozen=True):
     @property
     def name(self) -> str:
         return f"{'Mass' if self.long_axis_mm > MASS_MM else 'Nodule'} {self.number}"
+
+    @property
+    def label(self) -> str:
+        """Its name as a viewer shows it."""
+        return f"{self.name} (doubtful)" if self.doubtful else self.name
 
     @property
     def grown(self) -> bool:
@@ -92,8 +104,11 @@ class Report(BaseModel, frozen=True):
     """The result of analysing one scan. A scan that was not analysed has no report."""
 
     series_uid: str
-    nodules: tuple[Nodule, ...]
+    nodules: tuple[Nodule, ...] = Field(description="The most important first")
+    omitted: tuple[Nodule, ...] = Field(default=(), description="Nodules that the cap left out; their number is 0")
     rejected: tuple[Nodule, ...] = Field(default=(), description="Marks that a reader rejected, here or on a prior")
+    diffuse_opacity: DiffuseOpacity | None = Field(default=None, description="Null unless it is extensive")
+    emphysema: Emphysema | None = Field(default=None, description="Null in reports of version 0.1.0")
     signature: Signature | None = None
     warnings: tuple[str, ...] = Field(description="Limits of this analysis, each a sentence")
     capped: bool = Field(default=False, description="More nodules were marked than are listed")
@@ -117,9 +132,19 @@ class Report(BaseModel, frozen=True):
     def category(self) -> LungRads | None:
         return next((one.category for one in self.advice.recommendations if one.category), None)
 
+    @property
+    def category_without_doubtful(self) -> LungRads | None:
+        """The Lung-RADS category without the doubtful marks, if it is another."""
+        others = (one.without_doubtful.category for one in self.advice.recommendations if one.without_doubtful)
+        return next((category for category in others if category and category is not self.category), None)
+
+    def alone(self, nodule: Nodule) -> Self:
+        """The report with this nodule only."""
+        return self.model_copy(update={"nodules": (nodule,), "omitted": (), "rejected": ()})
+
     def listing(self, marks: Iterable[Nodule]) -> Self:
-        """The report with these marks in place of its own. The rejected ones are set aside."""
-        marks = sorted(marks, key=lambda mark: mark.number)
+        """The report with these marks in place of its own, in this order. The rejected ones are set aside."""
+        marks = list(marks)
         nodules, rejected = (tuple(one for one in marks if one.verdict.rejected is out) for out in (False, True))
         return self.model_copy(update={"nodules": nodules, "rejected": rejected})
 

@@ -13,6 +13,21 @@ class Guideline(StrEnum):
     BTS = "BTS 2015"
 
 
+class Alternative(BaseModel, frozen=True):
+    """What a guideline would suggest without the doubtful marks."""
+
+    category: LungRads | None = None
+    action: str
+    marks: tuple[int, ...] = Field(description="The numbers of the doubtful marks")
+
+    @property
+    def sentence(self) -> str:
+        numbers, category = ", ".join(map(str, self.marks)), f", category {self.category}" if self.category else ""
+        if len(self.marks) > 1:
+            return f"This rests on doubtful marks ({numbers}). Without them{category}: {self.action}"
+        return f"This rests on a doubtful mark ({numbers}). Without it{category}: {self.action}"
+
+
 class Recommendation(BaseModel, frozen=True):
     """One guideline's suggestion for the whole scan."""
 
@@ -22,11 +37,13 @@ class Recommendation(BaseModel, frozen=True):
     action: str = Field(description="Sentences: what to do, or that it cannot be determined and why")
     missing: tuple[str, ...] = Field(default=(), description="The inputs that it lacks")
     notes: tuple[str, ...] = Field(default=(), description="Sentences: what it rests on and what could change it")
+    without_doubtful: Alternative | None = Field(default=None, description="Null unless it rests on doubtful marks")
 
     @property
     def sentence(self) -> str:
         category = f", category {self.category}{'S' * self.modifier_s}" if self.category else ""
-        return f"{self.guideline}{category}: {self.action}"
+        otherwise = f" {self.without_doubtful.sentence}" if self.without_doubtful else ""
+        return f"{self.guideline}{category}: {self.action}{otherwise}"
 
 
 class NoduleAdvice(BaseModel, frozen=True):

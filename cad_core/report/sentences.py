@@ -5,20 +5,35 @@ Without `opinions`, nothing is said of a rating, its reasons, similar nodules, a
 
 from collections.abc import Sequence
 
-from cad_core.report import Nodule, Report, verdicts
+from cad_core.report import DOUBTFUL_BELOW, Nodule, Report, verdicts
 from cad_core.report.change import Change, Gone, Trend
 from cad_core.report.measurements import Calcification
 from cad_core.report.verdicts import marked
 
 RATING_NOTE = "The malignancy rating (1 to 10) is learnt from radiologists' opinion; it is not a chance of cancer."
+DOUBT_NOTE = f"A doubtful mark may not be a nodule: it scores under {DOUBTFUL_BELOW} and no reader has accepted it."
+EMPHYSEMA_OFFER = "The Brock risk does not use this figure: a reader must say whether there is emphysema."
 MEASUREMENTS_ONLY = "This copy is limited to measurements."
 
 
 def findings(report: Report) -> str:
+    """The headline. With diffuse opacity it never reads as a negative."""
+    if found := report.diffuse_opacity:
+        return f"{found.name}. {_marked(report) if report.nodules else 'It may hide nodules.'}"
+    return _marked(report)
+
+
+def _marked(report: Report) -> str:
     count = len(report.nodules)
     if not count:
         return f"No nodules found{'' if report.coverage.whole else ' in the part of the lungs that was searched'}."
-    return f"{count} {'finding' if count == 1 else 'findings'} marked."
+    total, doubtful = count + len(report.omitted), sum(nodule.doubtful for nodule in report.nodules)
+    said = f"{total} {'finding' if total == 1 else 'findings'} marked"
+    if report.omitted:
+        said += f", {count} listed"
+    if doubtful:
+        said += f", {doubtful} of them doubtful" if count > 1 else ", which is doubtful"
+    return f"{said}."
 
 
 def revised(report: Report, revision: int, withdrawn: Sequence[int]) -> list[str]:
@@ -35,36 +50,52 @@ def overall(report: Report, opinions: bool, notes: Sequence[str] = ()) -> list[s
     """All that is said of the whole study. Each entry reads well alone."""
     return [
         findings(report),
+        *opacity(report),
         *notes,
         *report.warnings,
+        *emphysema(report, opinions),
         *comparisons(report),
         *recommendations(report, opinions),
         *small_print(report, opinions),
     ]
 
 
+def opacity(report: Report) -> list[str]:
+    return [report.diffuse_opacity.extent] if report.diffuse_opacity else []
+
+
+def emphysema(report: Report, opinions: bool) -> list[str]:
+    """The measurement, which is offered to the reader where a Brock risk waits for it."""
+    if (found := report.emphysema) is None:
+        return []
+    awaited = found.percent is not None and any("emphysema" in one.advice.brock_missing for one in report.nodules)
+    return [f"{found.sentence} {EMPHYSEMA_OFFER}" if opinions and awaited else found.sentence]
+
+
 def notable(report: Report, opinions: bool) -> list[str]:
-    """The findings to look at first: the largest, the highest rated, and those that are new or have grown."""
+    """The findings to look at first: the most important, the largest, the highest rated, the new and the grown."""
     if not report.nodules:
         return []
-    largest = max(report.nodules, key=lambda nodule: nodule.long_axis_mm)
+    first, largest = report.nodules[0], max(report.nodules, key=lambda nodule: nodule.long_axis_mm)
     highest = max(report.nodules, key=lambda nodule: nodule.malignancy_score) if opinions else largest
-    picks = {"Largest is ": largest} if len(report.nodules) > 1 else {"": largest}
-    picks |= {"Highest rated is ": highest} if highest is not largest else {}
+    picks = {"Most important is ": first} if first is not largest else {}
+    picks |= {"Largest is ": largest} if len(report.nodules) > 1 else {"": largest}
+    picks |= {"Highest rated is ": highest} if highest not in picks.values() else {}
     said = [f"{why}{title(nodule)}; {figures(nodule, opinions)}." for why, nodule in picks.items()]
     for trend in (Trend.NEW, Trend.GROWN):
-        names = [nodule.name for nodule in report.nodules if any(one.trend is trend for one in nodule.changes)]
+        names = [nodule.label for nodule in report.nodules if any(one.trend is trend for one in nodule.changes)]
         said += _sentence(names, f"{trend} since an earlier scan: ")
     return said
 
 
 def small_print(report: Report, opinions: bool) -> list[str]:
-    return [*[RATING_NOTE] * (opinions and bool(report.nodules)), report.disclaimer]
+    notes = {DOUBT_NOTE: any(nodule.doubtful for nodule in report.nodules), RATING_NOTE: opinions and report.nodules}
+    return [*(note for note, applies in notes.items() if applies), report.disclaimer]
 
 
 def title(nodule: Nodule, place: str = "") -> str:
     """`place` says where to find it in a viewer."""
-    name = nodule.name + " (added by the reader)" * nodule.verdict.added
+    name = nodule.label + " (added by the reader)" * nodule.verdict.added
     return ", ".join(filter(None, (f"{name}: {attenuation(nodule)}", where(nodule), place)))
 
 
@@ -84,8 +115,16 @@ def figures(nodule: Nodule, opinions: bool) -> str:
 def account(nodule: Nodule, opinions: bool) -> str:
     """All that a nodule's numbers leave unsaid."""
     judged = [*reasons(nodule), *guidance(nodule), *similar(nodule)] if opinions else []
-    heading = ", ".join(filter(None, (nodule.name, where(nodule))))
-    return " ".join([f"{heading}.", *verdicts.on_nodule(nodule), *looks(nodule), *changes(nodule), *judged])
+    heading = ", ".join(filter(None, (nodule.label, where(nodule))))
+    return " ".join(
+        [f"{heading}.", *doubt(nodule), *verdicts.on_nodule(nodule), *looks(nodule), *changes(nodule), *judged]
+    )
+
+
+def doubt(nodule: Nodule) -> list[str]:
+    if not nodule.doubtful:
+        return []
+    return [f"It may not be a nodule: the detector's score is only {min(nodule.score, DOUBTFUL_BELOW - 0.01):.2f}."]
 
 
 def where(nodule: Nodule) -> str:
@@ -132,7 +171,11 @@ def guidance(nodule: Nodule) -> list[str]:
         sentences.append(f"Brock risk {advice.brock_risk:.1%}.")
     elif advice.brock_missing:
         sentences.append(f"The Brock risk needs: {', '.join(advice.brock_missing)}.")
-    return [*sentences, *([f"BTS: {advice.bts}"] if advice.bts else [])]
+    if advice.bts:
+        sentences.append(f"BTS: {advice.bts}")
+    if sentences and nodule.doubtful:
+        sentences[0] = f"If it is a nodule: {sentences[0]}"
+    return sentences
 
 
 def comparisons(report: Report) -> list[str]:

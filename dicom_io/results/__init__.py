@@ -43,7 +43,10 @@ def result_objects(
     if numbers := sorted({old.kind.series_number(old.revision) for old in replaces}):
         notes.append(f"Series replaced: {', '.join(map(str, numbers))}.")
     image = next(iter(source.datasets.values()))
-    edition = Edition(image, revision, tuple(withdrawn), opinions, tuple(notes), report.signature, tuple(replaces))
+    opacity = report.diffuse_opacity is not None
+    edition = Edition(
+        image, revision, tuple(withdrawn), opinions, tuple(notes), report.signature, tuple(replaces), opacity
+    )
     marked = [sections_of(nodule, source) for nodule in report.nodules]
     parts = report, marked, source, edition
     seg = segmentation(*parts) if marked and Kind.SEG in kinds else None

@@ -45,7 +45,8 @@ def chest_cad_report(report: Report, marked: Sequence[Sections], source: Source,
 
 def _detections(report: Report, source: Source, edition: Edition) -> Dataset:
     """TID 4015. The algorithm's parameters are the only free text, so they hold the limits."""
-    said = [sentences.findings(report), *edition.notes, *report.warnings, report.disclaimer]
+    said = [sentences.findings(report), *sentences.opacity(report), *edition.notes, *report.warnings]
+    said += [*sentences.emphysema(report, opinions=False), *sentences.small_print(report, opinions=False)]
     performed = _code(
         DCM.DetectionPerformed,
         own.NODULE,
@@ -75,7 +76,7 @@ def _finding(sections: Sections, report: Report) -> Dataset:
         INFERRED_FROM,
         _code(DCM.SingleImageFindingModifier, own.NODULE, MODIFIER),
         _code(DCM.RenderingIntent, DCM.PresentationRequiredRenderingDeviceIsExpectedToPresent, MODIFIER),
-        *hd.sr.TrackingIdentifier(nodule.tracking_uid, nodule.name),
+        *hd.sr.TrackingIdentifier(nodule.tracking_uid, nodule.label),
         *_algorithm(report, CONTEXT),
         *([] if nodule.verdict.added else [items[DCM.CertaintyOfFinding]]),
         drawn(DCM.Center, "POINT", (outline.min(0) + outline.max(0))[None] / 2),

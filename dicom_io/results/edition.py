@@ -53,6 +53,8 @@ class Edition:
     """Sentences that every object states."""
     signature: Signature | None = None
     replaces: tuple[Predecessor, ...] = ()
+    opacity: bool = False
+    """The report has diffuse opacity, which a list of series must show."""
     made: datetime = field(default_factory=datetime.now)
 
     @cached_property
@@ -86,7 +88,8 @@ class Edition:
     def new_series(self, kind: Kind, subject: str) -> dict[str, Any]:
         """The arguments that every highdicom constructor takes."""
         revision = f" rev {self.revision}" if self.revision > 1 else ""
-        remarks = ", signed" * bool(self.signature) + ", marks withdrawn" * bool(self.withdrawn)
+        applying = {"opacity": self.opacity, "signed": self.signature, "marks withdrawn": self.withdrawn}
+        remarks = "".join(f", {remark}" for remark, applies in applying.items() if applies)
         return {
             "series_instance_uid": generate_uid(None),
             "sop_instance_uid": generate_uid(None),

@@ -51,7 +51,7 @@ def _finding(nodule: Nodule, report: Report) -> dict[str, Any]:
     """What a nodule's two groups share."""
     side = own.SIDES[nodule.side] if nodule.side else None
     return {
-        "tracking_identifier": hd.sr.TrackingIdentifier(nodule.tracking_uid, nodule.name),
+        "tracking_identifier": hd.sr.TrackingIdentifier(nodule.tracking_uid, nodule.label),
         "finding_type": own.NODULE,
         "finding_sites": [hd.sr.FindingSite(coded_values.site(nodule), laterality=side)],
         "algorithm_id": hd.sr.AlgorithmIdentification(MANUFACTURER, report.software_version),

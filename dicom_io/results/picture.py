@@ -24,7 +24,11 @@ def summary_picture(report: Report, marked: Sequence[Sections], source: Source, 
     """The series used, the limits of the analysis, and each nodule on its slice."""
     places = {part.nodule.number: part.key_slice.name for part in marked}
     slices = marked_slices(source.scan, report, places, opinions=edition.opinions)
-    outlook = (*sentences.comparisons(report), *sentences.recommendations(report, edition.opinions))
+    outlook = (
+        *sentences.emphysema(report, edition.opinions),
+        *sentences.comparisons(report),
+        *sentences.recommendations(report, edition.opinions),
+    )
     head = [*heading(report, source, edition), *((line, 17, WHITE) for line in outlook)]
     foot = footing(report, edition)
     picture = stacked([paragraphs(head, slices.width), slices, paragraphs(foot, slices.width)])
@@ -34,6 +38,7 @@ def summary_picture(report: Report, marked: Sequence[Sections], source: Source, 
 def heading(report: Report, source: Source, edition: Edition) -> list[Paragraph]:
     return [
         (f"{MANUFACTURER}: {sentences.findings(report)}", 26, WHITE),
+        *((line, 17, AMBER) for line in sentences.opacity(report)),
         (series_used(report, source, edition), 17, WHITE),
         *((note, 17, AMBER) for note in edition.notes),
         *[("Limits of this analysis:", 17, WHITE)] * bool(report.warnings),

@@ -23,6 +23,7 @@ from dicom_io.results.sections import Sections
 from dicom_io.slices import Slice
 
 NOTES = "NOTES"
+LONG_STRING = 64
 LINE_CHARACTERS = 80
 LINE_HEIGHT = 0.03
 """As a share of the displayed area."""
@@ -37,7 +38,8 @@ def presentation_states(report: Report, marked: Sequence[Sections], source: Sour
     for (slope, intercept), slices in by_rescale.items():
         state = _lung_window(slices, edition)
         state.RescaleSlope, state.RescaleIntercept = format_number_as_ds(slope), format_number_as_ds(intercept)
-        state.RescaleType, state.ContentDescription = "HU", sentences.findings(report)
+        state.RescaleType = "HU"
+        state.ContentDescription = textwrap.shorten(sentences.findings(report), LONG_STRING, placeholder="...")
         layers = {_layer(part.nodule): colour_of(part.nodule) for part in marked} | {NOTES: AMBER}
         state.GraphicLayerSequence = [_coloured(order, *layer) for order, layer in enumerate(layers.items(), 1)]
         marks = [_mark(part, item, edition.opinions) for part in marked for item in slices if item in part.masks]
@@ -69,8 +71,8 @@ def _lung_window(slices: Sequence[Slice], edition: Edition) -> Dataset:
 def _mark(sections: Sections, item: Slice, opinions: bool) -> Dataset:
     """The outline on one image, with the nodule's name, and on the key slice its figures too."""
     nodule, polylines = sections.nodule, sections.polylines(item)
-    tracking: dict[str, Any] = {"tracking_id": nodule.name, "tracking_uid": nodule.tracking_uid}
-    words = [nodule.name, *(sentences.figures(nodule, opinions).split(", ") if item is sections.key_slice else ())]
+    tracking: dict[str, Any] = {"tracking_id": nodule.label, "tracking_uid": nodule.tracking_uid}
+    words = [nodule.label, *(sentences.figures(nodule, opinions).split(", ") if item is sections.key_slice else ())]
     anchor = tuple(polylines[0].max(0).tolist())
     label = hd.pr.TextObject("\r\n".join(words), "PIXEL", anchor_point=anchor, anchor_point_visible=False, **tracking)
     return item_of(
@@ -83,8 +85,8 @@ def _mark(sections: Sections, item: Slice, opinions: bool) -> Dataset:
 
 def _notes(report: Report, edition: Edition) -> Dataset:
     """The outcome and its limits, along the bottom of every image."""
-    said = [f"{MANUFACTURER}: {sentences.findings(report)}", *edition.notes, *report.warnings]
-    said += sentences.small_print(report, edition.opinions)
+    said = [f"{MANUFACTURER}: {sentences.findings(report)}", *sentences.opacity(report), *edition.notes]
+    said += [*report.warnings, *sentences.small_print(report, edition.opinions)]
     lines = [line for sentence in said for line in textwrap.wrap(sentence, LINE_CHARACTERS)]
     height = min(LINE_HEIGHT, 0.9 / len(lines))
     tops = [0.99 - height * below for below in range(len(lines), 0, -1)]

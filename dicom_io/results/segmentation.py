@@ -9,7 +9,7 @@ from pydicom.sr.codedict import codes
 from pydicom.valuerep import format_number_as_ds
 
 from cad_core.pictures import colour_of
-from cad_core.report import Nodule, Report, verdicts
+from cad_core.report import Nodule, Report, sentences, verdicts
 from dicom_io.codes import LUNG, NODULE
 from dicom_io.headers import MANUFACTURER
 from dicom_io.kinds import Kind
@@ -50,19 +50,19 @@ def segmentation(report: Report, marked: Sequence[Sections], source: Source, edi
 def _segment(number: int, nodule: Nodule, report: Report) -> hd.seg.SegmentDescription:
     segment = hd.seg.SegmentDescription(
         segment_number=number,
-        segment_label=nodule.name,
+        segment_label=nodule.label,
         segmented_property_category=codes.SCT.MorphologicallyAbnormalStructure,
         segmented_property_type=NODULE,
         algorithm_type="SEMIAUTOMATIC" if nodule.verdict.added else "AUTOMATIC",
         algorithm_identification=hd.AlgorithmIdentificationSequence(
             MANUFACTURER, codes.DCM.ArtificialIntelligence, report.software_version
         ),
-        tracking_id=nodule.name,
+        tracking_id=nodule.label,
         tracking_uid=nodule.tracking_uid,
         anatomic_regions=[LUNG],
         display_color=hd.color.CIELabColor.from_rgb(*colour_of(nodule)),
     )
-    if said := verdicts.on_nodule(nodule):
+    if said := [*sentences.doubt(nodule), *verdicts.on_nodule(nodule)]:
         segment.SegmentDescription = " ".join(said)
     return segment
 

@@ -76,12 +76,12 @@ def observer(report: Report) -> hd.sr.ObserverContext:
 def _evaluations(report: Report, edition: Edition) -> Dataset:
     """The comments each read well alone, since some viewers list values without their names."""
     comments = sentences.overall(report, edition.opinions, edition.notes)
-    summary, categories = coded_values.summary(report), coded_values.categories(report, edition.opinions)
+    summary, qualities = coded_values.summary(report), coded_values.scan_qualities(report, edition.opinions)
     container = hd.sr.ContainerContentItem(own.QUALITATIVE_EVALUATIONS, False, relationship_type=CONTAINS)
     container.ContentSequence = hd.sr.ContentSequence(
         [
             hd.sr.CodeContentItem(codes.DCM.CADProcessingAndFindingsSummary, summary, CONTAINS),
-            *(hd.sr.CodeContentItem(own.LUNG_RADS, category, CONTAINS) for category in categories),
+            *(hd.sr.CodeContentItem(name, value, CONTAINS) for name, value in qualities),
             *(hd.sr.TextContentItem(codes.DCM.Comment, comment, CONTAINS) for comment in comments),
         ]
     )

@@ -12,8 +12,8 @@ from tests.findings import FINDINGS
 
 def nodule(number, center_mm, long_axis_mm=8.0, **findings):
     outline = Outline.of(np.ones((2, 2, 2), bool), Grid.cube(center_mm, 2, 1.0))
-    values = {"center_mm": center_mm, "long_axis_mm": long_axis_mm, **findings}
-    return Nodule(**FINDINGS | values, number=number, tracking_uid=f"2.25.{number}", score=0.9, outline=outline)
+    values = {"center_mm": center_mm, "long_axis_mm": long_axis_mm, "score": 0.9, **findings}
+    return Nodule(**FINDINGS | values, number=number, tracking_uid=f"2.25.{number}", outline=outline)
 
 
 def report(nodules=(), series_uid="1.1", slice_mm=1.0, cut=False, lung=(0, 250), narrow=False):

@@ -1,6 +1,7 @@
 import pytest
 
 from app.replacement import carry_on, replaces
+from cad_core.report.change import Change
 from tests.app.builders import DECLINED_CHEST, FAILED, NOT_A_CHEST, analysed, nodule, report
 
 
@@ -45,7 +46,16 @@ def test_what_a_reader_edited_stays():
 def test_nodules_keep_their_numbers_and_a_withdrawn_number_is_named_and_never_reused():
     first = report([nodule(1, (0, 0, 0)), nodule(2, (50, 0, 0)), nodule(3, (90, 0, 0))])
     second, withdrawn = carry_on(report([nodule(1, (51, 0, 1)), nodule(2, (0, 1, 0))]), [first])
-    assert ([(n.number, n.center_mm[0]) for n in second.nodules], withdrawn) == ([(1, 0), (2, 51)], (3,))
+    assert ([(n.number, n.center_mm[0]) for n in second.nodules], withdrawn) == ([(2, 51), (1, 0)], (3,))
 
     third, withdrawn = carry_on(report([nodule(1, (3, 0, 0)), nodule(2, (0, 1, 0))]), [first, second])
-    assert ([(n.number, n.center_mm[0]) for n in third.nodules], withdrawn) == ([(1, 0), (4, 3)], (2, 3))
+    assert ([(n.number, n.center_mm[0]) for n in third.nodules], withdrawn) == ([(4, 3), (1, 0)], (2, 3))
+
+
+def test_a_uid_from_a_prior_scan_wins_over_that_of_an_earlier_revision():
+    first = report([nodule(7, (0, 0, 0)), nodule(8, (50, 0, 0))])
+    followed = nodule(
+        1, (0, 0, 0), changes=[Change(trend="stable", prior_date="2020-01-01", days=9, tracking_uid="2.25.1")]
+    )
+    second, _ = carry_on(report([followed, nodule(2, (50, 0, 0))]), [first])
+    assert [(one.number, one.tracking_uid) for one in second.nodules] == [(7, "2.25.1"), (8, "2.25.8")]

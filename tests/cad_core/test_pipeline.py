@@ -45,10 +45,18 @@ def test_masses_get_one_mark_each():
         assert found.long_axis_mm == pytest.approx(mass.diameter_mm, rel=0.25)
 
 
-def test_the_cap_keeps_the_strongest_and_is_stated(chest, report):
+def test_the_cap_keeps_the_most_important_and_is_stated(chest, report):
     capped = analyze(chest, Options(max_nodules=2))
     assert capped.nodules == report.nodules[:2]
-    assert capped.warnings == ("More nodules were marked than the 2 reported; the most certain are shown.",)
+    assert capped.nodules[0] in on(DEFAULT_NODULES[0], capped), "the spiculated one"
+    assert capped.warnings[0].startswith("Of 6 nodules marked, the list holds the 2 most important. It leaves out 4 ")
+
+
+def test_marks_that_are_too_many_to_measure_are_counted(chest, monkeypatch):
+    monkeypatch.setattr("cad_core.shortlist.MOST_OUTLINED", 1)
+    report = analyze(chest, Options(max_nodules=2))
+    assert report.capped
+    assert report.warnings == ("There were too many marks to measure: the smallest, 4 in all, are left out.",)
 
 
 def test_a_scan_that_cuts_the_lungs_says_so(chest):

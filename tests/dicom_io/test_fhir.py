@@ -9,6 +9,7 @@ from dicom_io.fhir import bundle
 from dicom_io.headers import Header
 from tests.dicom_io.results.reading import advised
 from tests.dicom_io.series import report
+from tests.findings import EMPHYSEMA, EXTENT, OPACITY
 
 ISSUED = datetime(2026, 6, 1, 12, tzinfo=UTC)
 BARE = Header(path="a", study_uid="1.2.3", series_uid="1.02.y", sop_instance_uid="1", sop_class_uid="2")
@@ -78,3 +79,20 @@ def test_a_revision_has_resources_of_its_own_and_names_what_it_withdraws():
     (_, first), (diagnostic, second) = resources(report()), resources(report(), revision=2, withdrawn=[1])
     assert not first.keys() & second.keys()
     assert "Earlier marks withdrawn: nodule 1." in diagnostic["conclusion"]
+
+
+def test_doubt_opacity_and_emphysema_are_coded():
+    findings = advised(score=0.12).model_copy(update={"diffuse_opacity": OPACITY, "emphysema": EMPHYSEMA})
+    diagnostic, by_url = resources(findings)
+    assert {EXTENT, EMPHYSEMA.sentence} <= set(diagnostic["conclusion"].splitlines())
+    scan, doubtful, sure = (
+        {code(part["code"]): part for part in by_url[result["reference"]]["component"]}
+        for result in diagnostic["result"]
+    )
+    assert [scan[name]["valueQuantity"]["value"] for name in ("OPAQUESHARE", "LAA950")] == [12.3, 14.2]
+    assert [code(scan[name]["valueCodeableConcept"]) for name in ("OPACITY", "WITHOUTDOUBTFUL")] == [
+        "WIDESPREAD",
+        "RID50138",
+    ]
+    assert code(doubtful["CERTAINTY"]["valueCodeableConcept"]) == "DOUBTFUL"
+    assert "CERTAINTY" not in sure

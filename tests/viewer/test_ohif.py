@@ -88,7 +88,7 @@ def test_each_nodule_has_its_outline_and_label_on_its_key_slice(viewer, marked, 
 def test_each_segment_is_listed_and_paints_its_pixels_in_its_colour(viewer, analysis, marked, agreed):
     viewer.show("Nodulant outlines")
     rows = viewer.list_segments()
-    assert [row.inner_text().splitlines()[-1] for row in rows] == [sections.nodule.name for sections in marked]
+    assert [row.inner_text().splitlines()[-1] for row in rows] == [sections.nodule.label for sections in marked]
     drawn = []
     for row, sections in zip(rows, marked, strict=True):
         row.click()

@@ -87,7 +87,7 @@ def test_from_log_in_to_a_signed_report_in_the_pacs(service, orthanc, new_page):
     expect(page.locator("#stage")).to_contain_text("Signed by rita")
     assert service.settled(uid)["revision"] == 2
 
-    corrected, added = service.study(uid, "/nodules")
+    added, corrected = service.study(uid, "/nodules")
     assert math.dist(added["center_mm"], MISSED) < 2
     assert added["long_axis_mm"] == pytest.approx(7, abs=2)
     reports = {one.VerificationFlag: one for one in orthanc.objects(uid) if one.Modality == "SR"}

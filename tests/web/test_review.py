@@ -13,7 +13,9 @@ from dicom_io.ct import ct_slices
 from tests.app.access.people import PASSWORD
 from tests.app.builders import DECLINED_CHEST
 from tests.app.front import TOKEN
+from tests.app.reading.desk import mark
 from tests.dicom_io.series import BALL, CENTER, body, nodule
+from tests.findings import EMPHYSEMA, EXTENT, OPACITY
 from tests.web.balls import ball_images, bring
 from tests.web.browser import log_in
 from tests.web.test_viewer import Pane
@@ -106,6 +108,50 @@ def test_no_report_never_looks_like_no_nodules(ball_site, new_page):
     page.keyboard.press("?")
     expect(page.get_by_role("dialog")).to_contain_text("Slab MIP")
     assert page.goto("/studies/9.9").status == 404
+
+
+def test_a_doubtful_mark_looks_so_until_it_is_accepted(ball_site, new_page):
+    bring(ball_site, "3.7", nodules=[mark(1, 7.0), mark(2, 20.0, score=0.12)])
+    page = log_in(new_page(ball_site.url), "", TOKEN, "/studies/3.7")
+    page.get_by_label("Clinical context").select_option("screening")
+    advice = page.get_by_role("region", name="Advice")
+    expect(advice).to_contain_text("Without doubtful mark 2: Category 3. Low-dose CT in 6 months.")
+    expect(card(page, 2)).to_contain_text("Doubtful")
+    page.goto("/?q=P3.7")
+    row = page.get_by_role("row").filter(has_text="P3.7")
+    expect(row).to_contain_text("2 nodules, 1 doubtful")
+    expect(row).to_contain_text("4B?else 3")
+
+    page.goto("/studies/3.7")
+    card(page, 2).get_by_role("button").click()
+    expect(card(page, 2)).to_contain_text("the detector's score is only 0.12")
+    page.keyboard.press("a")
+    expect(card(page, 2)).to_contain_text("Accepted")
+    expect(advice).not_to_contain_text("doubtful")
+    expect(page.get_by_role("article").first).to_have_attribute("aria-label", "Nodule 1")
+    assert [one["doubtful"] for one in ball_site.api.get("studies/3.7/nodules").json()] == [False, True]
+
+
+def test_opacity_never_looks_like_no_nodules_and_is_offered_with_emphysema(ball_site, new_page):
+    bring(ball_site, "3.8", nodules=[], diffuse_opacity=OPACITY, emphysema=EMPHYSEMA)
+    assert ball_site.api.get("studies/3.8").json()["diffuse_opacity"]["percent"] == 12.3
+    page = log_in(new_page(ball_site.url), "", TOKEN, "/")
+    row = page.get_by_role("row").filter(has_text="P3.8")
+    expect(row).to_contain_text("Widespread opacity")
+    expect(row).not_to_contain_text("No nodules")
+
+    page.goto("/studies/3.8")
+    expect(page.locator("#stage h2")).to_have_text("Widespread opacity")
+    expect(page.locator("#limits")).to_contain_text(EXTENT)
+    page.get_by_label("Clinical context").select_option("screening")
+    advice = page.get_by_role("region", name="Advice")
+    expect(advice).to_contain_text("Lung-RADS v2022 0 Incomplete")
+    page.keyboard.press("e")
+    expect(page.get_by_role("dialog")).to_contain_text(EMPHYSEMA.sentence)
+    expect(page.get_by_label("Emphysema").locator("option:checked")).to_have_text("Not known")
+    page.get_by_label("The abnormal lung hides no nodule").check()
+    page.get_by_role("button", name="Save").click()
+    expect(advice).to_contain_text("Lung-RADS v2022 1 ")
 
 
 def test_the_prior_shows_the_same_place(ball_site, new_page):

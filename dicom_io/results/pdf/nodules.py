@@ -10,9 +10,9 @@ from reportlab.lib.units import mm
 from reportlab.platypus import Flowable, KeepTogether, Spacer, Table
 
 from cad_core.pictures import colour_of, panels, ratings_picture
-from cad_core.report import Report, sentences, verdicts
+from cad_core.report import Nodule, Report, sentences, verdicts
 from cad_core.scan import Scan
-from dicom_io.results.pdf.lettering import CELL, COLUMN, RULE, SHADE, STRONG, paragraph
+from dicom_io.results.pdf.lettering import CELL, COLUMN, FAINT_CELL, RULE, SHADE, STRONG, paragraph
 from dicom_io.results.sections import Sections
 
 WIDTH = 178 * mm
@@ -26,7 +26,7 @@ def table(marked: Sequence[Sections], opinions: bool) -> Flowable:
     nodules = [part.nodule for part in marked]
     changes = [nodule.changes[0].trend.value if nodule.changes else "" for nodule in nodules]
     columns = [
-        ("Finding", 18, [nodule.name for nodule in nodules]),
+        ("Finding", 20, [nodule.label for nodule in nodules]),
         ("Place", 26, [sentences.where(nodule) for nodule in nodules]),
         ("Slice", 18, [part.key_slice.name for part in marked]),
         ("Type", 17, [sentences.attenuation(nodule) for nodule in nodules]),
@@ -36,9 +36,12 @@ def table(marked: Sequence[Sections], opinions: bool) -> Flowable:
     ]
     if opinions:
         columns.append(("Rating, 1 to 10", 16, [str(nodule.malignancy_rating) for nodule in nodules]))
-        columns.append(("Lung-RADS", 22, [nodule.advice.lung_rads or "" for nodule in nodules]))
+        columns.append(("Lung-RADS", 22, [_category(nodule) for nodule in nodules]))
     names, shares, cells = zip(*(column for column in columns if any(column[2])), strict=True)
-    rows = [[paragraph(cell, CELL) for cell in row] for row in zip(*cells, strict=True)]
+    rows = [
+        [paragraph(cell, FAINT_CELL if nodule.doubtful else CELL) for cell in row]
+        for nodule, *row in zip(nodules, *cells, strict=True)
+    ]
     style = [
         TOP,
         ("BACKGROUND", (0, 0), (-1, 0), SHADE),
@@ -47,6 +50,11 @@ def table(marked: Sequence[Sections], opinions: bool) -> Flowable:
     ]
     widths = [WIDTH * share / sum(shares) for share in shares]
     return Table([[paragraph(name, COLUMN) for name in names], *rows], widths, style=style, repeatRows=1)
+
+
+def _category(nodule: Nodule) -> str:
+    category = nodule.advice.lung_rads or ""
+    return f"{category}, if a nodule" if category and nodule.doubtful else category
 
 
 def card(sections: Sections, report: Report, scan: Scan, opinions: bool) -> Flowable:
@@ -58,6 +66,7 @@ def card(sections: Sections, report: Report, scan: Scan, opinions: bool) -> Flow
         style=[("BACKGROUND", (0, 0), (0, 0), colour), ("BACKGROUND", (1, 0), (1, 0), SHADE)],
     )
     measured = [
+        *sentences.doubt(nodule),
         *(f"{phrase[0].upper()}{phrase[1:]}" for phrase in sentences.figures(nodule, opinions=False).split(", ")),
         *sentences.looks(nodule),
         *verdicts.on_nodule(nodule),
@@ -80,5 +89,9 @@ def picture(image: Image.Image, width: float) -> Flowable:
     return platypus.Image(file, width, width * image.height / image.width, hAlign="LEFT")
 
 
+def side_by_side(images: Sequence[Image.Image]) -> Flowable:
+    return _row([picture(image, PANEL_WIDTH) for image in images], [WIDTH / 3] * len(images))
+
+
 def _row(cells: Sequence[object], widths: Sequence[float]) -> Flowable:
-    return Table([cells], widths, style=FLUSH, splitInRow=1)
+    return Table([cells], widths, style=FLUSH, splitInRow=1, hAlign="LEFT")

@@ -8,7 +8,7 @@ from reportlab.lib.units import mm
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import BaseDocTemplate, Flowable, Frame, PageTemplate, Spacer, Table
 
-from cad_core.pictures import middle_slice
+from cad_core.pictures import middle_slice, opacity_panels
 from cad_core.report import Report, sentences
 from dicom_io.attributes import day, text
 from dicom_io.headers import MANUFACTURER
@@ -39,11 +39,14 @@ def pages(report: Report, marked: Sequence[Sections], source: Source, edition: E
         *_section("Limits of this analysis", [paragraph(warning, WARNING) for warning in report.warnings]),
         *_section("Advice" if opinions else "Scope", list(map(paragraph, sentences.recommendations(report, opinions)))),
         *_section("Comparison", list(map(paragraph, sentences.comparisons(report)))),
+        *_section("Emphysema", list(map(paragraph, sentences.emphysema(report, opinions)))),
     ]
+    if opacity := report.diffuse_opacity:
+        story += _section(opacity.name, [nodules.side_by_side(opacity_panels(source.scan, opacity, PANEL_PIXELS))])
     if marked:
         story += _section("Findings", [nodules.table(marked, opinions)])
         story += [nodules.card(part, report, source.scan, opinions) for part in marked]
-    else:
+    elif not opacity:
         middle = middle_slice(source.scan, report, PANEL_PIXELS)
         story += _section("Middle slice of the lungs", [nodules.picture(middle, 1.5 * PANEL_WIDTH)])
     story += [Spacer(0, 4 * mm), paragraph("End of report.", SMALL)]
@@ -51,7 +54,7 @@ def pages(report: Report, marked: Sequence[Sections], source: Source, edition: E
     def footer(canvas: Canvas, document: BaseDocTemplate) -> None:
         """A loose page still names its patient."""
         names = f"Page {document.page} · ID {patient['Patient ID'] or 'not stated'} · {patient['Patient']}"
-        top = 19 * mm
+        top = 20 * mm
         for line in (names[:MAX_FIELD].rstrip(" ·"), *sentences.small_print(report, opinions)):
             words = paragraph(line, SMALL)
             top -= words.wrap(WIDTH, top)[1]
@@ -116,7 +119,8 @@ def _value(value: str) -> Flowable:
 
 
 def _impression(report: Report, opinions: bool) -> list[Flowable]:
-    return [paragraph(sentences.findings(report), STRONG), *map(paragraph, sentences.notable(report, opinions))]
+    said = [*sentences.opacity(report), *sentences.notable(report, opinions)]
+    return [paragraph(sentences.findings(report), STRONG), *map(paragraph, said)]
 
 
 def _section(heading: str, content: list[Flowable]) -> list[Flowable]:

@@ -221,8 +221,8 @@ def test_a_rejected_mark_stays_rejected_until_it_grows_or_is_restored(site, tren
         ada.decide(number, "rejected")
     trends[2] = "grown"
     ada.open(scan(2021, (1, 2)))
-    assert ada.decisions == ["rejected", "undecided"]
-    assert ada.state["nodules"][1]["wording"]["verdict"] == [
+    assert ada.decisions == ["undecided", "rejected"]
+    assert ada.state["nodules"][0]["wording"]["verdict"] == [
         "Rejected on the scan of 2020-03-01, but it has grown since."
     ]
     assert [nodule.number for nodule in site.report.nodules] == [2]
@@ -230,7 +230,7 @@ def test_a_rejected_mark_stays_rejected_until_it_grows_or_is_restored(site, tren
     conclusion = site.api.get("studies/1.2021/fhir").json()["entry"][0]["resource"]["conclusion"]
     assert "rejected the same mark on an earlier scan: nodule 1 (9.0 mm, scan of 2020-03-01)." in conclusion
 
-    assert ada.decide(2, "rejected")["nodules"][1]["verdict"]["rejected_on"] is None
+    assert ada.decide(2, "rejected")["nodules"][0]["verdict"]["rejected_on"] is None
     ada.decide(1, "accepted")
     ada.add(PLACES[3])
     outline_points(site)

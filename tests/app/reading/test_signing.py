@@ -59,8 +59,8 @@ def test_every_object_is_signed_labels_the_readers_work_and_names_the_one_it_rep
         assert new[kind].RelatedSeriesSequence[0].SeriesInstanceUID == old[kind].SeriesInstanceUID
 
     segments = [(each.SegmentLabel, each.SegmentAlgorithmType) for each in new[Kind.SEG].SegmentSequence]
-    assert segments == [("Nodule 2", "AUTOMATIC"), ("Nodule 3", "SEMIAUTOMATIC")]
-    assert "long axis (the analysis gave 5.0 mm)" in new[Kind.SEG].SegmentSequence[0].SegmentDescription
+    assert segments == [("Nodule 3", "SEMIAUTOMATIC"), ("Nodule 2", "AUTOMATIC")], "the larger is first"
+    assert "long axis (the analysis gave 5.0 mm)" in new[Kind.SEG].SegmentSequence[1].SegmentDescription
     assert "Rejected by the reader: nodule 1." in comments(new[Kind.SR])
     pdf = words(*pdf_pages(new[Kind.PDF]))
     assert "7.0 x 5.0 mm (by the reader)" in pdf

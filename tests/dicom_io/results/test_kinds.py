@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pydicom.sr.codedict import codes
 
 from app.cli.analyze import KINDS
+from cad_core.pictures import DOUBTFUL, PALETTE
 from cad_core.report import DISCLAIMER
 from cad_core.report.rating import Similar
 from dicom_io.headers import read_header
@@ -20,6 +21,7 @@ from dicom_io.results import result_objects
 from tests.dicom_io.results.reading import SAVED_AS, advised, items, pdf_pages, words
 from tests.dicom_io.series import changed, images, read, report
 from tests.dicom_io.validation import template_findings
+from tests.findings import EMPHYSEMA, EXTENT, OPACITY
 
 
 def text_of(dataset):
@@ -80,6 +82,30 @@ def test_a_negative_report_says_so_in_every_kind_that_it_has(results):
         assert "No nodules found in the part of the lungs that was searched." in text_of(dataset)
 
 
+def test_a_doubtful_mark_and_the_advice_on_it_look_doubtful_in_every_kind(results):
+    objects = results(images(), advised(score=0.12), kinds=list(Kind))
+    texts = {Kind.of_series(dataset.SeriesNumber): text_of(dataset) for dataset in reversed(objects)}
+    for kind, text in texts.items():
+        assert "Nodule 2 (doubtful)" not in text
+        assert ("1 of them doubtful" if kind is Kind.SUMMARY else "Nodule 1 (doubtful)") in text, kind
+        assert "Suggested by" not in text or "This rests on a doubtful mark (1). Without it, category 3" in text, kind
+    assert "Lung-RADS without the doubtful marks" in texts[Kind.SR]
+    (summary,) = (dataset for dataset in objects if dataset.SeriesNumber == Kind.SUMMARY.series_number(1))
+    assert [(summary.pixel_array == colour).all(-1).any() for colour in (DOUBTFUL, *PALETTE[:2])] == [True, False, True]
+
+
+@pytest.mark.parametrize("findings", [advised, report])
+def test_every_kind_states_opacity_and_none_reads_as_a_negative(findings, results):
+    opaque = findings().model_copy(update={"diffuse_opacity": OPACITY, "emphysema": EMPHYSEMA})
+    for dataset in results(images(), opaque, kinds=list(Kind)):
+        kind, text = Kind.of_series(dataset.SeriesNumber), text_of(dataset)
+        assert dataset.SeriesDescription.endswith(", opacity")
+        assert kind is Kind.SEG or EXTENT.partition(". ")[0] in text, kind
+        assert kind in (Kind.SEG, Kind.GSPS, Kind.KEY_IMAGES) or EMPHYSEMA.sentence in text, kind
+        assert "No nodules" not in text
+        assert codes.DCM.AllAlgorithmsSucceededWithoutFindings.meaning not in text
+
+
 def test_without_opinions_no_object_depends_on_them(tmp_path):
     """Two reports that differ in every opinion, and in nothing else, give the same numbers, words and pixels."""
     one = advised()
@@ -112,7 +138,11 @@ def test_an_sr_without_the_seg_keeps_its_measurements_and_refers_only_to_the_ct(
     ]
 
 
-@pytest.mark.parametrize("findings", [advised, report])
+def doubtful_and_opaque():
+    return advised(score=0.12).model_copy(update={"diffuse_opacity": OPACITY})
+
+
+@pytest.mark.parametrize("findings", [doubtful_and_opaque, report])
 def test_the_sr_follows_tid_1500(findings, results, program):
     sr, *_ = results(images(), findings(), kinds=[Kind.SR, Kind.SEG])
     lines = template_findings(sr.filename, program)

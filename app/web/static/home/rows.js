@@ -47,11 +47,23 @@ function received(at) {
   return [h("div", {}, when.toDateString() === new Date().toDateString() ? "Today" : day), note(`${two(when.getHours())}:${two(when.getMinutes())}`)];
 }
 
-function findings({ listed, status, top_rating, warnings }) {
+function findings({ listed, doubtful, diffuse_opacity, status, top_rating, warnings }) {
   if (listed === null) return UNDER_WAY.includes(status) ? dash() : h("span", { class: "warn" }, "Not analysed");
   const limits = warnings.length ? h("span", { class: "warn", title: warnings.join(" ") }, counted(warnings.length, "limit")) : null;
   const rating = top_rating === null ? null : h("span", { class: top_rating >= 7 ? "bad" : null, title: "The highest malignancy rating" }, `rated ${top_rating}/10`);
-  return [h("div", {}, listed ? counted(listed, "nodule") : "No nodules"), h("div", { class: "clip muted small" }, rating, rating && limits && " · ", limits)];
+  const patterns = diffuse_opacity?.patterns.join("; ").replace(/^./, (first) => first.toUpperCase());
+  const doubt = doubtful > 0 && h("span", { class: "doubtful" }, doubtful < listed ? `, ${doubtful} doubtful` : ", doubtful");
+  return [
+    patterns && h("div", { class: "clip bad", title: patterns }, patterns),
+    (listed > 0 || !patterns) && h("div", {}, listed ? counted(listed, "nodule") : "No nodules", doubt),
+    h("div", { class: "clip muted small" }, rating, rating && limits && " · ", limits),
+  ];
+}
+
+function lungRads({ category, category_without_doubtful: otherwise }) {
+  if (!category) return dash();
+  if (!otherwise) return badge(category, CATEGORY_TONES[category]);
+  return [badge(`${category}?`, "doubtful"), h("div", { class: "muted small", title: `${otherwise} without the doubtful marks` }, `else ${otherwise}`)];
 }
 
 function reading({ listed, progress, signed_by, comparison_only }) {
@@ -74,7 +86,7 @@ export function cells(study, act) {
     received(study.first_received_at),
     [badge(...STATUSES[study.status]), study.reason && h("div", { class: "reason muted small", title: study.reason }, study.reason)],
     findings(study),
-    study.category ? badge(study.category, CATEGORY_TONES[study.category]) : dash(),
+    lungRads(study),
     reading(study),
     h("span", { class: tone }, delivery),
     ...(act ? [button] : []),

@@ -4,7 +4,8 @@ import { badge, h, kbd } from "../ui.js";
 import { surface } from "../viewer/surface.js";
 import { ratingChart } from "./rating.js";
 
-export const TONES = { undecided: "warn", accepted: "good", rejected: "bad" };
+const TONES = { undecided: "warn", accepted: "good", rejected: "bad" };
+export const toneOf = ({ doubtful, verdict }) => (doubtful && verdict.decision === "undecided" ? "doubtful" : TONES[verdict.decision]);
 const TRENDS = { new: "bad", grown: "bad", stable: "", shrunk: "", indeterminate: "warn" };
 
 const surfaces = new WeakMap();
@@ -16,17 +17,18 @@ export const axes = (nodule) => `${nodule.long_axis_mm.toFixed(1)} × ${nodule.s
 export function card(nodule, view) {
   const { decision, added } = nodule.verdict;
   const trend = nodule.changes[0]?.trend;
+  const state = toneOf(nodule) === "doubtful" ? "Doubtful" : added && decision === "accepted" ? "Added" : capital(decision);
   const row = h(
     "button",
     { class: "summary", "aria-expanded": view.open, onclick: () => view.act.select(nodule.number) },
-    h("span", { class: `pip ${TONES[decision]}` }, String(nodule.number)),
+    h("span", { class: `pip ${toneOf(nodule)}` }, String(nodule.number)),
     h(
       "span",
       { class: "grow" },
       h("strong", { class: "clip" }, `${axes(nodule)} ${nodule.attenuation}${nodule.name.startsWith("Mass") ? " mass" : ""}`),
       h("span", { class: "muted small clip" }, [`Rating ${nodule.malignancy_rating}`, nodule.wording.where].filter(Boolean).join(" · ")),
     ),
-    h("span", { class: "badges" }, badge(added && decision === "accepted" ? "Added" : capital(decision), TONES[decision]), trend && badge(capital(trend), TRENDS[trend])),
+    h("span", { class: "badges" }, badge(state, toneOf(nodule)), trend && badge(capital(trend), TRENDS[trend])),
   );
   return h("article", { class: `nodule ${decision}`, "aria-label": nodule.name, "aria-current": view.open || null }, row, view.open && details(nodule, view));
 }
@@ -52,6 +54,7 @@ function details(nodule, view) {
     "div",
     { class: "details" },
     h("div", { class: "choices" }, decide("accepted", "Accept", "a"), decide("rejected", "Reject", "r"), h("button", { disabled: frozen, onclick: act.correct }, "Correct", kbd("c"))),
+    toneOf(nodule) === "doubtful" && h("p", { class: "notice doubtful small" }, wording.doubt.join(" ")),
     wording.verdict.length > 0 && h("p", { class: "notice info small" }, wording.verdict.join(" ")),
     h(
       "div",

@@ -101,6 +101,8 @@ export function stateFacts(reading, clinical, what, seen) {
 
 export function factsForm(reading) {
   const [seen, facts] = [reading.seen, reading.state.advice.clinical];
+  const { opacity, emphysema } = reading.state;
+  const measured = (sentences) => sentences.map((sentence) => h("p", { class: "notice info small" }, sentence));
   const lists = {
     context: choice("Context", CONTEXTS, facts.context),
     age_years: number("Age, years", facts.age_years, 0, 130),
@@ -113,9 +115,10 @@ export function factsForm(reading) {
   };
   const ticks = {
     likely_infection: tick("Likely infection (Lung-RADS 0)", facts.likely_infection),
+    ...(opacity.length ? { lungs_evaluable: tick("The abnormal lung hides no nodule", facts.lungs_evaluable) } : {}),
     other_significant_finding: tick("Another significant finding (modifier S)", facts.other_significant_finding),
   };
-  return form("Clinical facts", [columns(2, ...Object.values(lists)), columns(1, ...Object.values(ticks))], () => {
+  return form("Clinical facts", [columns(2, ...Object.values(lists)), measured(emphysema), measured(opacity), columns(1, ...Object.values(ticks))], () => {
     const clinical = changesOf({ ...lists, ...ticks });
     return Object.keys(clinical).length && stateFacts(reading, clinical, "the clinical facts", seen);
   });
@@ -125,12 +128,13 @@ export function signatureForm(reading) {
   const { seen, state } = reading;
   const kept = state.nodules.filter(({ verdict }) => verdict.decision !== "rejected");
   const rejected = state.nodules.filter((nodule) => !kept.includes(nodule)).map((nodule) => nodule.number);
-  const line = (nodule) => h("li", {}, h("strong", {}, `${nodule.name}:`), ` ${axes(nodule)} ${nodule.attenuation}, ${nodule.wording.where}`);
+  const line = (nodule) => h("li", {}, h("strong", {}, `${nodule.name}${nodule.doubtful ? " (doubtful)" : ""}:`), ` ${axes(nodule)} ${nodule.attenuation}, ${nodule.wording.where}`);
   const undecided = state.undecided === 1 ? "the undecided mark" : `the ${state.undecided} undecided marks`;
   const { name, id, study_date } = state.patient;
   const content = [
     h("p", { class: "muted wrap" }, [name || "No name", id, study_date].filter(Boolean).map((fact, at) => [at > 0 && " · ", h("bdi", {}, fact)])),
-    kept.length ? h("ul", {}, kept.map(line)) : h("p", {}, "No nodules are reported."),
+    state.opacity.map((sentence) => h("p", { class: "notice bad" }, sentence)),
+    kept.length ? h("ul", {}, kept.map(line)) : h("p", {}, state.opacity.length ? "No discrete nodule is reported." : "No nodules are reported."),
     rejected.length > 0 && h("p", { class: "muted" }, `Rejected: ${rejected.join(", ")}.`),
     state.overtaken.length > 0 && h("p", { class: "notice warn" }, state.overtaken.join(" ")),
     state.warnings.length > 0 && h("ul", { class: "notice warn" }, state.warnings.map((warning) => h("li", {}, warning))),

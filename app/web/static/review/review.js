@@ -2,7 +2,7 @@
 
 import { RequestError, api, badge, bindKeys, fill, h, kbd, toast } from "../ui.js";
 import { Viewer } from "../viewer/viewer.js";
-import { TONES, capital, card } from "./card.js";
+import { capital, card, toneOf } from "./card.js";
 import { CONTEXTS, correctionForm, factsForm, signatureForm, stateFacts } from "./forms.js";
 import { Reading } from "./reading.js";
 
@@ -26,7 +26,7 @@ const current = () => nodules().find(({ number }) => number === selected);
 const priors = () => reading.state.comparisons.filter((comparison) => !comparison.not_compared);
 
 const viewer = new Viewer(part("viewer"), imagesUrl(page.study, page.series), {
-  start: loaded.then(() => current()?.center_mm),
+  start: loaded.then(() => (current() ?? reading.state?.study.diffuse_opacity)?.center_mm),
   onPick: (point) => act.add(point),
   onSelect: (id) => typeof id === "number" && act.select(id, { stay: true }),
 });
@@ -108,14 +108,14 @@ function changed(before) {
   // A new analysis may be of more slices of the same series.
   if (state.series_uid !== page.series || (before && before.analysis !== state.analysis)) return reading.settled.then(() => location.reload());
   viewer.setOverlays([
-    ...state.nodules.map(({ number, center_mm, long_axis_mm, verdict: { decision } }) => ({
-      id: number,
-      label: String(number),
-      center_mm,
-      outline: outlines[number],
-      radius_mm: long_axis_mm / 2 + 2,
-      tone: TONES[decision],
-      dashed: decision === "rejected",
+    ...state.nodules.map((nodule) => ({
+      id: nodule.number,
+      label: `${nodule.number}${toneOf(nodule) === "doubtful" ? "?" : ""}`,
+      center_mm: nodule.center_mm,
+      outline: outlines[nodule.number],
+      radius_mm: nodule.long_axis_mm / 2 + 2,
+      tone: toneOf(nodule),
+      dashed: nodule.verdict.decision === "rejected",
     })),
     ...state.additions.filter(({ problem }) => !problem).map(({ number, point_mm }) => ({ id: `${number}`, label: "…", center_mm: point_mm, radius_mm: 6, tone: "info", dashed: true })),
   ]);
@@ -133,12 +133,13 @@ function render() {
   const frozen = Boolean(state.frozen);
   const total = state.nodules.length;
   const { signature, study } = state;
+  const opacity = study.diffuse_opacity;
   fill(
     part("stage"),
     h(
       "div",
       { class: "row spread" },
-      h("h2", {}, total === 1 ? "1 mark" : `${total || "No"} marks`, total > 0 && h("span", { class: "muted" }, state.undecided ? ` · ${state.undecided} undecided` : " · all decided")),
+      h("h2", {}, total === 1 ? "1 mark" : total ? `${total} marks` : opacity ? capital(opacity.patterns[0]) : "No marks", total > 0 && h("span", { class: "muted" }, state.undecided ? ` · ${state.undecided} undecided` : " · all decided")),
       badge(...STAGES[state.stage]),
     ),
     total > 1 && h("div", { class: "pips" }, state.nodules.map(pip)),
@@ -149,6 +150,7 @@ function render() {
     state.frozen && h("p", { class: "notice bad" }, h("strong", {}, "Read only. "), state.frozen),
     study.reason && h("p", { class: `notice ${failed() ? "bad" : "info"}` }, study.reason),
     state.overtaken.length > 0 && h("p", { class: "notice warn" }, state.overtaken.join(" ")),
+    opacity && h("p", { class: "notice bad" }, state.opacity.join(" "), " ", h("button", { class: "small", onclick: () => viewer.goTo(opacity.center_mm) }, "Show")),
     state.warnings.length > 0 && h("div", { class: "notice warn" }, h("strong", {}, "Limits of this analysis"), h("ul", {}, state.warnings.map((warning) => h("li", {}, warning)))),
   );
   const view = { act, frozen, pictured, fused: state.engines.length > 1, scale: state.rating_scale, note: page.ratingNote, prior: priors().length > 0, comparing: priorShown !== null };
@@ -156,7 +158,8 @@ function render() {
     part("findings"),
     state.nodules.map((nodule) => card(nodule, { ...view, open: nodule.number === selected, outline: reading.outlines[nodule.number] })),
     state.additions.map(({ number, problem }) => h("p", { class: `notice small ${problem ? "bad" : "info"}` }, problem ? `Nodule ${number} was not added. ${problem}` : `Outlining nodule ${number}…`)),
-    total === 0 && h("p", { class: "empty" }, `The analysis marked no nodules${state.warnings.length ? ", within the limits above" : ""}.`),
+    total === 0 && h("p", { class: "empty" }, opacity ? "No discrete nodule is marked, but the abnormal lung may hide one." : `The analysis marked no nodules${state.warnings.length ? ", within the limits above" : ""}.`),
+    state.emphysema.map((sentence) => h("p", { class: "muted small" }, sentence)),
     h("p", { class: "muted small" }, state.compared.join(" ")),
   );
   renderAdvice(state.advice, frozen);
@@ -169,8 +172,9 @@ function render() {
   );
 }
 
-function pip({ number, name, verdict: { decision } }) {
-  const attributes = { class: `pip ${TONES[decision]}`, title: `${name}, ${decision}`, "aria-pressed": number === selected };
+function pip(nodule) {
+  const { number, name, verdict } = nodule;
+  const attributes = { class: `pip ${toneOf(nodule)}`, title: `${name}, ${toneOf(nodule) === "doubtful" ? "doubtful" : verdict.decision}`, "aria-pressed": number === selected };
   return h("button", { ...attributes, onclick: () => act.select(number) }, String(number));
 }
 
@@ -180,11 +184,12 @@ function renderAdvice({ clinical, recommendations, withheld }, frozen) {
     stateFacts(reading, { context: target.value }, `the context “${target.value}”`).finally(render);
   };
   const options = CONTEXTS.map(([value, text]) => h("option", { value, selected: value === clinical.context }, value === "unknown" ? "Context unknown" : text));
-  const suggestion = ({ guideline, category, modifier_s, action, missing, notes }) =>
+  const suggestion = ({ guideline, category, modifier_s, action, missing, notes, without_doubtful }) =>
     h(
       "div",
       {},
       h("p", {}, h("strong", {}, guideline), " ", category && badge(category + (modifier_s ? "S" : ""), { 0: "warn", 1: "good", 2: "good", 3: "warn" }[category] ?? "bad"), " ", action),
+      without_doubtful && h("p", { class: "notice doubtful small" }, h("strong", {}, `Without doubtful mark${without_doubtful.marks.length > 1 ? "s" : ""} ${without_doubtful.marks.join(", ")}: `), without_doubtful.category && `Category ${without_doubtful.category}. `, without_doubtful.action),
       missing.length > 0 && h("p", { class: "muted small" }, `Not known: ${missing.join(", ")}.`),
       notes.length > 0 && h("details", { class: "muted small", open: unfolded[guideline], ontoggle: ({ target }) => (unfolded[guideline] = target.open) }, h("summary", {}, "What it rests on"), notes.join(" ")),
     );
