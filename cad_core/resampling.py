@@ -1,6 +1,7 @@
 """Moving voxel data from one grid to another."""
 
 import numpy as np
+from scipy import ndimage
 
 from cad_core.scan import AIR_HU, Array, Grid, Scan
 
@@ -24,6 +25,12 @@ def resample(values: Array, source: Grid, target: Grid, *, outside: float = 0.0)
         return _oblique(part, mapping, target.shape, outside)
     lines = zip(mapping[:, 3], steps, target.shape, strict=True)
     return _parallel(part, [first + step * np.arange(count) for first, step, count in lines], outside)
+
+
+def nearest(labels: Array, source: Grid, target: Grid) -> Array:
+    """The label of the nearest voxel at each voxel centre of `target`, and 0 outside the source."""
+    mapping = np.linalg.solve(source.affine, target.affine)
+    return np.asarray(ndimage.affine_transform(labels, mapping, output_shape=target.shape, order=0, mode="grid-constant"))
 
 
 def windowed(scan: Scan, target: Grid) -> Array:

@@ -26,6 +26,12 @@ class Torso:
     """Everything but the lungs and bones."""
     lungs: Array
     bones: Array
+    cage: Array
+    abdomen: Array
+    heart: Array
+    aorta: Array
+    vessels: Array
+    """The great vessels, with the aorta."""
 
 
 @cache
@@ -39,7 +45,8 @@ def torso() -> Torso:
     cage = _rib_cage(x, y, z)
     abdomen = _abdomen(x, y, z)
     heart = _ellipsoid(x - 0.3 * (-25 - y), y, z, (18, -25, -38), (60, 47, 55))
-    vessels = _great_vessels(x, y, z)
+    aorta = _aorta(x, y, z)
+    vessels = np.minimum(aorta, _central_vessels(x, y, z))
     spine = np.hypot(x, y - _SPINE_Y) - _VERTEBRA_MM
     septum = np.abs(x) - 4 - 15 * np.exp(-(((y - 8) / 48) ** 2))
     lungs = reduce(_carve, (septum, spine - 4, heart - 3, vessels - 2, abdomen), cage)
@@ -66,7 +73,7 @@ def torso() -> Torso:
     soft = np.full(grid.shape, ROOM_HU, np.float32)
     for shape, hu in layers:
         soft += np.clip(0.5 - shape / _STEP_MM, 0, 1) * (hu - soft)
-    return Torso(grid, soft, lungs, _bones(x, y, z, cage, spine))
+    return Torso(grid, soft, lungs, _bones(x, y, z, cage, spine), cage, abdomen, heart, aorta, vessels)
 
 
 def _rib_cage(x: Array, y: Array, z: Array) -> Array:
@@ -83,14 +90,17 @@ def _abdomen(x: Array, y: Array, z: Array) -> Array:
     return np.asarray((z - top + 62 * np.tanh(drop / 50)) * 0.8)
 
 
-def _great_vessels(x: Array, y: Array, z: Array) -> Array:
-    """The aorta with its arch, the superior vena cava and the pulmonary arteries."""
+def _aorta(x: Array, y: Array, z: Array) -> Array:
     along, across = 0.41 * (x - 9) + 0.91 * (y - 4), 0.91 * (x - 9) - 0.41 * (y - 4)
     aorta = np.hypot(np.hypot(along, np.maximum(z - 35, 0)) - 36, across) - 13 + 1.5 * np.tanh(along / 20)
-    aorta = np.maximum(aorta, np.minimum(-30 - z, -along))
+    return np.asarray(np.maximum(aorta, np.minimum(-30 - z, -along)))
+
+
+def _central_vessels(x: Array, y: Array, z: Array) -> Array:
+    """The superior vena cava and the pulmonary arteries."""
     cava = np.maximum(np.hypot(x + 22, y + 15) - 9, -30 - z)
     arteries = np.maximum(np.hypot(y + 8 - np.abs(x) / 5, z - 12) - 11 + np.abs(x) / 14, np.abs(x) - 30)
-    return reduce(np.minimum, (aorta, cava, arteries))
+    return np.asarray(np.minimum(cava, arteries))
 
 
 def _bones(x: Array, y: Array, z: Array, cage: Array, spine: Array) -> Array:

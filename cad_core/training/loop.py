@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
+from torch.optim.swa_utils import AveragedModel
 
 from cad_core.errors import InputError
 from cad_core.networks import device
@@ -16,6 +17,8 @@ Progress = Callable[[int, int, float], None]
 """Told the steps done, the steps in all, and the recent mean loss."""
 
 CHECKPOINT_SECONDS = 60
+AVERAGED_EVERY = 10
+"""Steps between the weights that are averaged."""
 
 
 def forward(network: nn.Module, *inputs: torch.Tensor) -> torch.Tensor:
@@ -35,11 +38,13 @@ def fit(
     rate: float = 4e-3,
     weight_decay: float = 0.05,
     seed: int = 0,
+    averaged: float = 0.0,
     progress: Progress = lambda done, total, loss: None,
 ) -> None:
     """Minimise `batch_loss(step, random)`, going on from `checkpoint` if that exists.
 
     Each step has its own generator, so a resumed run draws the batches that the first would have.
+    The network ends with the mean of its weights over the last `averaged` share of the steps.
     The caller deletes the checkpoint once it has saved the weights.
     """
     kernels = [p for p in network.parameters() if p.ndim > 2 and 8 < len(p) <= p[0].numel()]
@@ -47,7 +52,8 @@ def fit(
     optimizers: list[torch.optim.Optimizer] = [torch.optim.AdamW(others, rate, weight_decay=0.0)]
     if kernels:
         optimizers.append(Orthogonalised(kernels, rate, weight_decay))
-    parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimizers]
+    mean = AveragedModel(network, use_buffers=True)
+    parts: list[nn.Module | torch.optim.Optimizer] = [network, mean, *optimizers]
     run = {"steps": steps, "rate": rate, "seed": seed}
     first = 0
     if checkpoint.exists():
@@ -70,6 +76,8 @@ def fit(
                 np.interp((step + 0.5) / steps, (0, 0.03, 0.3, 1), (0, 1, 1, 0))
             )
             optimizer.step()
+        if (left := steps - step - 1) <= averaged * steps and left % AVERAGED_EVERY == 0:
+            mean.update_parameters(network)
         recent += (loss.item() - recent) / min(step - first + 1, 100)
         progress(step + 1, steps, recent)
         if time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == steps:
@@ -78,4 +86,5 @@ def fit(
             torch.save({"run": run, "done": step + 1, "states": [part.state_dict() for part in parts]}, partial)
             partial.replace(checkpoint)
             saved_at = time.monotonic()
+    network.load_state_dict(mean.module.state_dict())
     network.eval()

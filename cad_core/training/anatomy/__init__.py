@@ -1,0 +1,1 @@
+"""Training the model of the chest on a few labelled scans, each shown as many other patients."""
