@@ -87,7 +87,7 @@ def main(table: Path, folders: list[Path]) -> None:
             place = "outside" if lungs.outside_mm(nodule.center_mm) else "inside"
             tally[f"nodules of {'3 or 4' if nodule.readers >= 3 else '1 or 2'} readers: {place}"] += 1
 
-        coarse = coarse_copy(scan)
+        coarse = coarse_copy(scan, 2.0)
         air, left = (
             (resample(mask, lungs.grid, coarse.grid) > 0.5) & (coarse.hu < -500)
             for mask in (lungs.labels > 0, lungs.labels == LEFT)

@@ -12,7 +12,7 @@ from cad_core.scan import Scan
 
 def characterize(scan: Scan, marks: Sequence[Mark], lungs: Lungs | None) -> list[Lesion]:
     """One lesion for each mark, in order. Without `lungs` the scan is a piece of lung, and places are empty."""
-    measured = measure(scan, marks)
+    measured = measure(scan, marks, lungs)
     ratings = rate(scan, measured)
     places = locate(scan, lungs, [(one.measurements.center_mm, one.outline) for one in measured])
     return [

@@ -7,6 +7,7 @@ from functools import cache
 from importlib.metadata import version
 
 from cad_core import limits, weights
+from cad_core.anatomy import segmentation
 from cad_core.anatomy.lungs import Lungs, find_lungs
 from cad_core.characterization import characterize
 from cad_core.detection.ensemble import load_detector, load_engines
@@ -84,6 +85,7 @@ def follow(report: Report, current: Visit, prior: Visit, prior_report: Report, o
 
 def warm_up(options: Options = DEFAULTS) -> None:
     """Load the models, so that the first scan is as quick as the rest."""
+    segmentation.load_model()
     load_engines(options)
     measuring.load_models()
     rating.load_models()

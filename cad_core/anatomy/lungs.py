@@ -1,49 +1,61 @@
 """Finding the lungs in a scan."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 
+import cc3d
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 from scipy.spatial import KDTree
 
-from cad_core.anatomy.airways import find_airways
-from cad_core.anatomy.body import air_threshold, find_body, inner_air, midline, surroundings
-from cad_core.anatomy.closing import closed_sides
-from cad_core.anatomy.coarse import VOXEL_MM, coarse_copy
-from cad_core.anatomy.haze import haze
-from cad_core.anatomy.morphology import IN_PLANE, bounds, grown, surface
-from cad_core.anatomy.parenchyma import lung_air
-from cad_core.anatomy.sides import LEFT, RIGHT, split_sides
+from cad_core.anatomy.morphology import IN_PLANE, bounds, grown, padded, regions, slice_edges, surface, touching
+from cad_core.anatomy.network import VOXEL_MM
+from cad_core.anatomy.segmentation import Segmentation, segment
+from cad_core.anatomy.structures import LUNG, PULMONARY, Structure
 from cad_core.errors import Declined, NotAChest
 from cad_core.report import Coverage
 from cad_core.report.place import Side
-from cad_core.resampling import resample
-from cad_core.scan import Array, Grid, Scan
+from cad_core.resampling import nearest
+from cad_core.scan import AIR_HU, Array, Grid, Scan
 
-__all__ = ["LABELS", "LEFT", "RIGHT", "Lungs", "find_lungs"]
+__all__ = ["LABELS", "LEFT", "RIGHT", "Lungs", "find_lungs", "lungs_in"]
 
+RIGHT, LEFT = int(Structure.RIGHT_LUNG), int(Structure.LEFT_LUNG)
 LABELS = {Side.RIGHT: RIGHT, Side.LEFT: LEFT}
 CUT_MM2 = 300.0
 """An end slice with this much lung in it cuts the lungs off."""
 _SIDE_CUT_MM2 = 2000.0
-_BODY_MARGIN_MM = 20
-"""In a small field of view, lung may reach past all the tissue."""
+_MARGIN = 5
+"""Voxels that are kept around the lungs."""
+_AERATED_HU = -200
 _MIN_PART_ML = 20.0
 _MIN_CHEST_ML = 100.0
 _MIN_WHOLE_ML = 400.0
-_NO_LUNG = "The images show no lung, so they are not a chest CT."
+_MIN_SHARE = 0.02
+"""A piece of lung that stands apart counts if it is this share of the largest."""
 
 
 @dataclass(frozen=True, eq=False)
-class Lungs:
-    """Where nodules are sought: each lung with its vessels and whatever bulges into it."""
+class Lungs(Segmentation):
+    """The lungs and the structures around them, on an upright grid that is little larger than the lungs."""
 
-    grid: Grid
-    """Upright, about 2 mm, and only as large as the lungs."""
     labels: Array
-    """0, RIGHT or LEFT (uint8) for each voxel of the grid."""
+    """0, RIGHT or LEFT (uint8): each lung with its lesions. Nodules are sought in and near it."""
     coverage: Coverage
+
+    @classmethod
+    def filling(cls, grid: Grid) -> Lungs:
+        """A grid that is all taken for lung, to confine a search to it."""
+        labels, z = np.full(grid.shape, RIGHT, np.uint8), grid.corners_mm[:, 2]
+        coverage = Coverage(top_cut=False, bottom_cut=False, z_range_mm=(z.min(), z.max()))
+        return cls(grid, np.full(grid.shape, AIR_HU), labels, np.ones(grid.shape), np.zeros(grid.shape), labels, coverage)
+
+    def structure_at(self, points_mm: ArrayLike) -> Array:
+        """The `Structure` at each point; OTHER outside the grid."""
+        return self._at(self.structures, points_mm)
 
     def outside_mm(self, points_mm: ArrayLike) -> Array:
         """For each point: 0 inside the mask, else the distance to the mask's nearest voxel."""
@@ -53,15 +65,17 @@ class Lungs:
         """The lung that holds a point, or is nearest to it."""
         return Side.RIGHT if self._nearest(point_mm)[1].item() == RIGHT else Side.LEFT
 
+    def _at(self, volume: Array, points_mm: ArrayLike) -> Array:
+        index = np.rint(self.grid.to_index(points_mm)).clip(0, np.subtract(self.grid.shape, 1)).astype(int)
+        return np.asarray(volume[tuple(np.moveaxis(index, -1, 0))] * self.grid.contains(points_mm))
+
     def _nearest(self, points_mm: ArrayLike) -> tuple[Array, Array]:
         points = np.reshape(np.asarray(points_mm, float), (-1, 3))
-        index = np.rint(self.grid.to_index(points)).clip(0, np.subtract(self.grid.shape, 1)).astype(int)
-        labels = self.labels[tuple(index.T)] * self.grid.contains(points)
-        distances = np.zeros(len(points))
+        labels, distances = self._at(self.labels, points), np.zeros(len(points))
         if (outside := labels == 0).any():
             tree, surface_labels = self._surface
-            distances[outside], nearest = tree.query(points[outside])
-            labels[outside] = surface_labels[nearest]
+            distances[outside], closest = tree.query(points[outside])
+            labels[outside] = surface_labels[closest]
         shape = np.shape(points_mm)[:-1] if len(points) else (0,)
         return distances.reshape(shape), labels.reshape(shape)
 
@@ -76,33 +90,54 @@ def find_lungs(scan: Scan) -> Lungs:
 
     Raises `NotAChest` if it holds none, and `Declined` if they are there but nearly airless.
     """
-    coarse = coarse_copy(scan)
-    threshold = air_threshold(coarse.hu)
-    body = find_body(coarse.hu >= threshold)
-    if not body.any():
-        raise NotAChest(_NO_LUNG)
-    box = (slice(None), *bounds(body, round(_BODY_MARGIN_MM / VOXEL_MM))[1:])
-    hu, body, grid = coarse.hu[box], body[box], coarse.grid[box]
-    outside = surroundings(hu)
+    return lungs_in(segment(scan))
 
-    middle = midline(hu, body)
-    air = inner_air(hu, (hu < threshold) | haze(hu, threshold), body, outside)
-    air = lung_air(hu, air & ~find_airways(hu, air, middle))
-    if not air.any():
-        raise NotAChest(_NO_LUNG)
-    box = bounds(air, 3)
-    hu, air, grid = hu[box], air[box], grid[box]
 
-    coverage = _coverage(air, outside[box], grid)
-    ml = np.count_nonzero(air) * grid.voxel_mm3 / 1000
+def lungs_in(chest: Segmentation) -> Lungs:
+    mask = _large_pieces(chest)
+    if not mask.any():
+        raise NotAChest("The images show no lung, so they are not a chest CT.")
+    unscanned = _unscanned(chest.hu)
+    box = bounds(mask, _MARGIN)
+    chest, mask = chest[box], mask[box]
+
+    aerated = mask & (chest.hu < _AERATED_HU)
+    coverage = _coverage(mask, aerated, unscanned[box], chest.grid)
+    ml = np.count_nonzero(aerated) * chest.grid.voxel_mm3 / 1000
     if ml < (_MIN_CHEST_ML if coverage.complete else _MIN_PART_ML):
         raise NotAChest("The images show too little lung to be a chest CT.")
     if coverage.complete and ml < _MIN_WHOLE_ML:
         raise Declined("Too little of the lungs holds air for them to be outlined.")
-    labels = closed_sides(split_sides(hu, air, middle - box[2].start))
+    labels = _sides(mask, chest.structures)
     if coverage.whole:
         coverage = coverage.model_copy(update={"shrunken": _shrunken(labels)})
-    return Lungs(*_upright(labels, grid), coverage)
+    structures = np.where(np.isin(chest.structures, LUNG), labels, chest.structures)
+    grid, (hu, structures, pulmonary, lesion, labels) = _upright(
+        chest.grid, chest.hu, structures, chest.pulmonary, chest.lesion, labels
+    )
+    return Lungs(grid, hu, structures, pulmonary, lesion, labels, coverage)
+
+
+def _large_pieces(chest: Segmentation) -> Array:
+    """Lung and lesions, without the specks that the network sees elsewhere."""
+    pieces, sizes = regions(np.isin(chest.structures, PULMONARY))
+    return np.asarray((sizes > _MIN_SHARE * sizes.max())[pieces])
+
+
+def _sides(mask: Array, structures: Array) -> Array:
+    """Lesions, and small islands of one side within the other, take the side that is most around them."""
+    labels = np.where(mask, structures, np.uint8(0))
+    pieces = cc3d.connected_components(labels, connectivity=6)
+    sizes = np.bincount(pieces[mask])
+    for number, box in enumerate(ndimage.find_objects(pieces), 1):
+        box = padded(box, 1)
+        if sizes[number] > 0.1 * sizes.max() and labels[box][pieces[box] == number][0] != Structure.LESION:
+            continue
+        piece = pieces[box] == number
+        around = np.bincount(labels[box][grown(piece) & ~piece], minlength=LEFT + 1)
+        if around[RIGHT] or around[LEFT] or labels[box][piece][0] == Structure.LESION:
+            labels[box][piece] = RIGHT if around[RIGHT] >= around[LEFT] else LEFT
+    return labels
 
 
 def _shrunken(labels: Array) -> Side | None:
@@ -110,21 +145,26 @@ def _shrunken(labels: Array) -> Side | None:
     return Side.RIGHT if 2 * right < left else Side.LEFT if 2 * left < right else None
 
 
-def _coverage(air: Array, outside: Array, grid: Grid) -> Coverage:
+def _unscanned(hu: Array) -> Array:
+    """The edges of the slices, and the padding that reaches in from them."""
+    edges = slice_edges(hu.shape)
+    return np.asarray(edges | touching(hu < AIR_HU + 30, edges))
+
+
+def _coverage(mask: Array, aerated: Array, unscanned: Array, grid: Grid) -> Coverage:
     pixel_mm2 = np.linalg.norm(np.cross(grid.affine[:3, 1], grid.affine[:3, 2]))
-    z = grid.to_mm(np.argwhere(surface(air)))[:, 2]
+    z = grid.to_mm(np.argwhere(surface(mask)))[:, 2]
     return Coverage(
-        top_cut=bool(air[-1].sum() * pixel_mm2 >= CUT_MM2),
-        bottom_cut=bool(air[0].sum() * pixel_mm2 >= CUT_MM2),
-        sides_cut=bool((air & grown(outside, 1, IN_PLANE)).sum() * pixel_mm2 >= _SIDE_CUT_MM2),
+        top_cut=bool(aerated[-1].sum() * pixel_mm2 >= CUT_MM2),
+        bottom_cut=bool(aerated[0].sum() * pixel_mm2 >= CUT_MM2),
+        sides_cut=bool((aerated & ~unscanned & grown(unscanned, 2, IN_PLANE)).sum() * pixel_mm2 >= 2 * _SIDE_CUT_MM2),
         z_range_mm=(z.min(), z.max()),
     )
 
 
-def _upright(labels: Array, grid: Grid) -> tuple[Grid, Array]:
+def _upright(grid: Grid, hu: Array, *others: Array) -> tuple[Grid, list[Array]]:
     upright = Grid.upright(grid.affine[:3, 3], grid.shape, grid.spacing)
     if np.allclose(upright.affine, grid.affine, atol=1e-3):
-        return upright, labels
+        return upright, [volume.copy() for volume in (hu, *others)]
     upright = Grid.enclosing(grid.corners_mm, VOXEL_MM)
-    right, left = (resample(labels == side, grid, upright) for side in (RIGHT, LEFT))
-    return upright, (np.where(right >= left, RIGHT, LEFT) * (right + left >= 0.5)).astype(np.uint8)
+    return upright, [nearest(hu - AIR_HU, grid, upright) + AIR_HU, *(nearest(one, grid, upright) for one in others)]

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cad_core.anatomy.coarse import VOXEL_MM
 from cad_core.anatomy.lobes import Lobes
 from cad_core.anatomy.lungs import LABELS, Lungs
-from cad_core.anatomy.morphology import surface
+from cad_core.anatomy.morphology import grown, shrunk, surface
+from cad_core.anatomy.network import VOXEL_MM
 from cad_core.anatomy.pleura import pleura_distance
 from cad_core.outline import Outline
 from cad_core.report.place import Lobe, Place, Side
 from cad_core.scan import Array, Point, Scan
 
 _MIN_LUNG_ML = 400.0
+_HILUM_VOXELS = 3
 _MAX_CUT_SHARE = 0.45
 """Of a face of the cube that has the lung's volume. A cut of this size takes about a twentieth of a lung."""
 
@@ -32,7 +33,8 @@ def locate(scan: Scan, lungs: Lungs | None, nodules: Sequence[tuple[Point, Outli
 
 def _in_lung(scan: Scan, lungs: Lungs, side: Side, nodules: Sequence[tuple[Point, Outline]]) -> list[Place]:
     lung = lungs.labels == LABELS[side]
-    rim_mm = lungs.grid.to_mm(np.argwhere(surface(lung)))
+    # The vessels and bronchi that run into the lung have no pleura on them.
+    rim_mm = lungs.grid.to_mm(np.argwhere(surface(shrunk(grown(lung, _HILUM_VOXELS + 1), _HILUM_VOXELS))))
     volume = np.count_nonzero(lung) * lungs.grid.voxel_mm3
     lobes: Sequence[Lobe | None] = [None] * len(nodules)
     if volume >= _MIN_LUNG_ML * 1000 and _cut_mm2(scan, rim_mm) <= _MAX_CUT_SHARE * volume ** (2 / 3):

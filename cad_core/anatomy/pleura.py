@@ -11,7 +11,7 @@ from cad_core.scan import Array, Scan
 _WALL_HU = -400
 """Midway between lung and the chest wall."""
 _SLACK_MM = 12.0
-"""The mask takes in a rim of the wall, so its nearest point need not be where the wall is nearest."""
+"""The rim lies a little way into the wall, so its nearest point need not be where the wall is nearest."""
 _OVERSHOOT_MM = 3.0
 _STEP_MM = 0.5
 _MAX_RAYS = 200
@@ -19,7 +19,7 @@ _MAX_EDGE_POINTS = 1500
 
 
 def pleura_distance(scan: Scan, rim_mm: Array, outline: Outline, *, sides_cut: bool) -> float | None:
-    """Millimetres from an outline to the wall, whose rough place is the lung mask's rim; None if the image ends first.
+    """Millimetres from an outline to the wall, whose rough place is a rim around the lung; None if the image ends first.
 
     Rays run from the outline to the rim. On each, the wall begins where the image last rises from lung to tissue.
     Where it does not rise, as between two lungs that touch, the rim stands in for the wall.

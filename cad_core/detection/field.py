@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from cad_core.anatomy.closing import closed_sides
 from cad_core.anatomy.coarse import coarse_copy
 from cad_core.anatomy.lungs import Lungs
 from cad_core.anatomy.morphology import bounds, grown, regions
+from cad_core.detection import closing
 from cad_core.errors import Declined
 from cad_core.features.balls import dilated
-from cad_core.resampling import MODEL_WINDOW_HU, resample, windowed
+from cad_core.resampling import MODEL_WINDOW_HU, nearest, resample, windowed
 from cad_core.scan import AIR_HU, Array, Grid, Scan
 
 VOXEL_MM = 1.0
@@ -54,7 +54,7 @@ class Field:
 
 def field_of(scan: Scan, lungs: Lungs | None) -> Field:
     if lungs:
-        source, labels = lungs.grid, lungs.labels
+        source = Grid.enclosing(lungs.grid[bounds(lungs.labels > 0, 2)].corners_mm, closing.VOXEL_MM)
         grid = Grid.enclosing(source.corners_mm, VOXEL_MM, MARGIN_MM)
     else:
         source, labels = _local_lung(scan)
@@ -68,6 +68,8 @@ def field_of(scan: Scan, lungs: Lungs | None) -> Field:
         raise Declined(
             f"What looks like lung spans {_litres(grid):.0f} litres; this engine searches {MOST_LITRES} at most."
         )
+    if lungs:
+        labels = closing.closed_sides(nearest(lungs.labels, lungs.grid, source))
     sides = np.zeros(grid.shape, np.uint8)
     for side in range(1, labels.max(initial=0) + 1):
         sides[resample(labels == side, source, grid) >= 0.5] = side
@@ -110,8 +112,8 @@ def _within(grid: Grid, other: Grid) -> Grid:
 
 def _local_lung(scan: Scan) -> tuple[Grid, Array]:
     """The piece's air, closed as whole lungs are. The air is taken to go on past the piece's faces."""
-    coarse = coarse_copy(scan)
-    closed = closed_sides(np.pad(_local_air(coarse.hu), _BEYOND_VOXELS, "edge"))
+    coarse = coarse_copy(scan, closing.VOXEL_MM)
+    closed = closing.closed_sides(np.pad(_local_air(coarse.hu), _BEYOND_VOXELS, "edge"))
     return coarse.grid, closed[(slice(_BEYOND_VOXELS, -_BEYOND_VOXELS),) * 3]
 
 

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from cad_core.anatomy.closing import closed_sides
-from cad_core.anatomy.coarse import VOXEL_MM
 from cad_core.anatomy.lobes import Lobes
 from cad_core.anatomy.lungs import LABELS, find_lungs
 from cad_core.anatomy.morphology import bounds
+from cad_core.anatomy.network import VOXEL_MM
 from cad_core.errors import InputError
 from cad_core.report.place import Lobe, Side
 from cad_core.scan import Array, Grid, Scan
@@ -38,7 +37,7 @@ def tally_lobes(path: Path, scan: Scan | None = None) -> Tally:
     sides = np.zeros(max(CODES) + 1, np.uint8)
     sides[list(CODES)] = [LABELS[side] for side, _ in CODES.values()]
     if scan is None:
-        labels = closed_sides(sides[codes])
+        labels = sides[codes]
     else:
         lungs = find_lungs(scan)
         labels, grid = lungs.labels, lungs.grid

@@ -1,6 +1,7 @@
 """One scan against one prior: register, match, measure again, and say what has changed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from cad_core.anatomy.lungs import find_lungs
 from cad_core.detection.network.detector import Detector
@@ -13,7 +14,6 @@ from cad_core.followup.trend import Interval
 from cad_core.followup.visit import PriorNodule, Visit
 from cad_core.report import Lesion, Mark
 from cad_core.report.change import Change, Comparison
-from cad_core.scan import Scan
 
 
 def compare(
@@ -30,33 +30,34 @@ def compare(
     days = (current.date - prior.date).days
     comparison = Comparison(study_uid=prior.study_uid, series_uid=prior.scan.uid, prior_date=prior.date, days=days)
     try:
-        registration = _registered(current, prior)
+        current, prior, registration = _registered(current, prior)
     except Declined as error:
         return comparison.model_copy(update={"not_compared": str(error)}), (None,) * len(nodules)
-    earlier = [_reported(prior.scan, nodule) for nodule in prior_nodules]
+    earlier = [_reported(prior, nodule) for nodule in prior_nodules]
 
-    matcher = Matcher(current.scan, prior.scan, registration, detector)
+    matcher = Matcher(current, prior, registration, detector)
     listed = [Sought(current.scan, nodule, nodule.outline) for nodule in nodules]
     changes, gone = matcher.follow(listed, earlier, Interval(prior.date, days, widening(current, prior)))
     return comparison.model_copy(update={"gone": gone}), changes
 
 
-def _registered(current: Visit, prior: Visit) -> Registration:
+def _registered(current: Visit, prior: Visit) -> tuple[Visit, Visit, Registration]:
+    """Both visits with their lungs, and the registration between them."""
     if prior.date >= current.date:
         raise Declined("The prior scan is not from an earlier day.")
     try:
         prior_lungs = prior.lungs or find_lungs(prior.scan)
     except Declined as error:
         raise Declined("No lungs could be outlined in the prior scan.") from error
-    registration = register(current.scan, current.lungs or find_lungs(current.scan), prior.scan, prior_lungs)
+    lungs = current.lungs or find_lungs(current.scan)
+    registration = register(current.scan, lungs, prior.scan, prior_lungs)
     if not registration.enough:
         raise Declined("The two scans have too little lung in common.")
     if not registration.same_person:
         raise Declined("The lungs' anatomy does not match, so the prior scan may be another person's.")
-    return registration
+    return replace(current, lungs=lungs), replace(prior, lungs=prior_lungs), registration
 
 
-def _reported(scan: Scan, nodule: PriorNodule) -> Sought:
-    return Sought.at(
-        scan, Mark(center_mm=nodule.center_mm, score=1, diameter_mm=nodule.diameter_mm), nodule.tracking_uid
-    )
+def _reported(prior: Visit, nodule: PriorNodule) -> Sought:
+    mark = Mark(center_mm=nodule.center_mm, score=1, diameter_mm=nodule.diameter_mm)
+    return Sought.at(prior.scan, prior.lungs, mark, nodule.tracking_uid)

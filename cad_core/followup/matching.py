@@ -11,9 +11,10 @@ from cad_core.detection.network.detector import Detector
 from cad_core.followup.registration import Registration
 from cad_core.followup.second_look import Sought, Unseen, reach_mm, second_look
 from cad_core.followup.trend import Interval, judge
+from cad_core.followup.visit import Visit
 from cad_core.report import Mark
 from cad_core.report.change import Change, Gone, Trend
-from cad_core.scan import Array, Scan, as_point
+from cad_core.scan import Array, as_point
 
 _REASONS = {
     Unseen.NOT_COVERED: "The {} scan does not cover this place.",
@@ -33,8 +34,8 @@ def pairs(places_mm: Array, sizes_mm: Array, others_mm: Array, other_sizes_mm: A
 
 @dataclass(frozen=True, eq=False)
 class Matcher:
-    scan: Scan
-    prior: Scan
+    current: Visit
+    prior: Visit
     registration: Registration
     detector: Detector
 
@@ -67,19 +68,19 @@ class Matcher:
 
     def _sought_in_prior(self, now: Sought, place_mm: Array, left: Sequence[Sought]) -> Sought | Unseen:
         aligned = self.registration.sure_at(now.center_mm, now.size_mm)
-        seen = second_look(now, self.prior, place_mm, self.detector, aligned=aligned)
+        seen = second_look(now, self.prior.scan, place_mm, self.detector, aligned=aligned)
         if isinstance(seen, Unseen):
             return seen
-        before = Sought.at(self.prior, seen)
+        before = Sought.at(self.prior.scan, self.prior.lungs, seen)
         return next(filter(before.overlaps, left), before)
 
     def _gone(self, before: Sought) -> Gone:
         place = self.registration.to_current(before.center_mm)
         aligned = self.registration.sure_at(place, before.size_mm)
-        seen = second_look(before, self.scan, place, self.detector, aligned=aligned)
+        seen = second_look(before, self.current.scan, place, self.detector, aligned=aligned)
         reason: str | None = None
         if isinstance(seen, Mark):
-            now = Sought.at(self.scan, seen)
+            now = Sought.at(self.current.scan, self.current.lungs, seen)
             place = now.center_mm
             reason = f"It is still there and measures {now.measurements.long_axis_mm:.1f} mm, but is not listed."
         elif seen is not Unseen.ABSENT:

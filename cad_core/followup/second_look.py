@@ -13,7 +13,7 @@ from cad_core.followup.closeup import CloseUp
 from cad_core.measurement.measuring import measure
 from cad_core.options import OperatingPoint, Options
 from cad_core.outline import Outline
-from cad_core.report import Coverage, Mark
+from cad_core.report import Mark
 from cad_core.report.measurements import Measurements
 from cad_core.scan import AIR_HU, Array, Grid, Scan, as_point
 
@@ -45,8 +45,8 @@ class Sought:
     tracking_uid: str | None = None
 
     @classmethod
-    def at(cls, scan: Scan, mark: Mark, tracking_uid: str | None = None) -> "Sought":
-        (measured,) = measure(scan, [mark])
+    def at(cls, scan: Scan, lungs: Lungs | None, mark: Mark, tracking_uid: str | None = None) -> "Sought":
+        (measured,) = measure(scan, [mark], lungs)
         return cls(scan, measured.measurements, measured.outline, tracking_uid)
 
     @property
@@ -103,8 +103,7 @@ def second_look(sought: Sought, scan: Scan, place_mm: Array, detector: Detector,
 def _weak_mark(scan: Scan, place_mm: Array, size_mm: float, detector: Detector) -> Mark | None:
     # The detector seeks only within the lungs that it is given, so it is given just this place.
     spot = Grid.cube(place_mm, 9, max(0.7 * size_mm, _LEAST_SPOT_MM) / 8)
-    whole = Coverage(top_cut=False, bottom_cut=False, z_range_mm=tuple(spot.corners_mm[[0, -1], 2]))
-    for mark in detector.detect(scan, Lungs(spot, np.ones(spot.shape, np.uint8), whole)):
+    for mark in detector.detect(scan, Lungs.filling(spot)):
         near = np.linalg.norm(mark.center_mm - place_mm) <= reach_mm(size_mm, mark.diameter_mm or 0)
         if near and mark.score >= detector.threshold(_SENSITIVE):
             return mark

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from cad_core.anatomy.lungs import Lungs
 from cad_core.features.statistics import Features
 from cad_core.measurement.attenuation import attenuation_of
 from cad_core.measurement.calcification import calcification_of
@@ -40,10 +41,10 @@ def load_models() -> Models:
     return Models(folded(load_weights(OutlineNetwork(), shipped("outline"))), Classifier.load(shipped("attenuation")))
 
 
-def measure(scan: Scan, marks: Sequence[Mark]) -> list[Measured]:
-    """The nodule at each mark, in order."""
+def measure(scan: Scan, marks: Sequence[Mark], lungs: Lungs | None = None) -> list[Measured]:
+    """The nodule at each mark, in order. With `lungs`, outlines stop at the structures around them."""
     models = load_models()
-    outlines = outlines_at(models.outline, scan, [(mark.center_mm, mark.diameter_mm) for mark in marks])
+    outlines = outlines_at(models.outline, scan, [(mark.center_mm, mark.diameter_mm) for mark in marks], lungs)
     return [_measured(models, scan, outline) for outline in outlines]
 
 

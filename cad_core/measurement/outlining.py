@@ -7,6 +7,7 @@ import torch
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from cad_core.anatomy.lungs import Lungs
 from cad_core.measurement.density import SOLID_HU
 from cad_core.measurement.network import VIEW_VOXELS, OutlineNetwork, as_batch, view_spacing
 from cad_core.measurement.size import size_of
@@ -31,6 +32,10 @@ STEPS_ACROSS = 40
 FINE_STEP_MM = (0.18, 1.0)
 BATCH = 4
 """Nodules that are outlined together."""
+BOUNDED_FROM_MM = 8.0
+"""The model of the chest is too coarse to bound a smaller nodule."""
+LEAST_PULMONARY = 0.08
+"""An outline stops where the model gives lung and lesion less than this probability, about 1.5 mm past their edge."""
 
 Seed = tuple[ArrayLike, float | None]
 """A point in or near a nodule, and the nodule's rough diameter if that is known."""
@@ -41,15 +46,16 @@ def outline_at(network: OutlineNetwork, scan: Scan, point_mm: ArrayLike, diamete
     return outlines_at(network, scan, [(point_mm, diameter_mm)])[0]
 
 
-def outlines_at(network: OutlineNetwork, scan: Scan, seeds: Sequence[Seed]) -> list[Outline]:
-    """`outline_at` for each seed, in less time."""
+def outlines_at(network: OutlineNetwork, scan: Scan, seeds: Sequence[Seed], lungs: Lungs | None = None) -> list[Outline]:
+    """`outline_at` for each seed, in less time. With `lungs`, they stop at the aorta, the wall and other structures."""
     outlines: list[Outline] = []
     for first in range(0, len(seeds), BATCH):
         batch = [(np.asarray(point, float), diameter or 0) for point, diameter in seeds[first : first + BATCH]]
         points = [point for point, _ in batch]
         views = [_view(point, max(_first_extent(scan, point), diameter)) for point, diameter in batch]
-        views = _fitted(network, scan, views, points)
-        outlines += map(_outline, _logits(network, scan, views, MIRRORS) - EDGE_LOGIT, views, points)
+        views = _fitted(network, scan, views, points, lungs)
+        answers = zip(_logits(network, scan, views, MIRRORS) - EDGE_LOGIT, views, points, strict=True)
+        outlines += (_outline(_bounded(*answer, lungs), *answer[1:]) for answer in answers)
     return [_held(network, scan, outline, *seed) for outline, seed in zip(outlines, seeds, strict=True)]
 
 
@@ -67,6 +73,15 @@ def _held(
     return _outline(np.minimum(logits, 0.7 * diameter_mm - _distances(view, point)), view, point)
 
 
+def _bounded(logits: Array, view: Grid, point: Array, lungs: Lungs | None) -> Array:
+    """The logits, made negative outside the lungs. A point that is itself outside them overrules the model."""
+    if lungs is None or np.count_nonzero(logits > 0) * view.voxel_mm3 < np.pi / 6 * BOUNDED_FROM_MM**3:
+        return logits
+    if resample(lungs.pulmonary, lungs.grid, Grid.cube(point, 1, 1.0)).item() < 2 * LEAST_PULMONARY:
+        return logits
+    return np.asarray(np.minimum(logits, 20 * (resample(lungs.pulmonary, lungs.grid, view) - LEAST_PULMONARY)))
+
+
 def _outline(logits: Array, view: Grid, point: Array) -> Outline:
     near = ndimage.maximum_filter(_piece(logits, view, point), 3)
     points = view.to_mm(np.argwhere(near))
@@ -75,14 +90,14 @@ def _outline(logits: Array, view: Grid, point: Array) -> Outline:
     return Outline.of(_piece(fine_logits, fine, point), fine)
 
 
-def _fitted(network: OutlineNetwork, scan: Scan, first_views: list[Grid], points: list[Array]) -> list[Grid]:
+def _fitted(network: OutlineNetwork, scan: Scan, first_views: list[Grid], points: list[Array], lungs: Lungs | None) -> list[Grid]:
     """Each view, moved and scaled until it suits the nodule that it shows."""
     views, unsettled = list(first_views), list(range(len(points)))
     for _ in range(MAX_LOOKS):
         answers = _logits(network, scan, [views[index] for index in unsettled])
         for index, logits in list(zip(unsettled, answers, strict=True)):
             last = views[index]
-            voxels = np.argwhere(_piece(logits, last, points[index]))
+            voxels = np.argwhere(_piece(_bounded(logits, last, points[index], lungs), last, points[index]))
             center, extent = last.to_mm(voxels.mean(0)), (np.ptp(voxels, axis=0).max() + 1) * last.spacing[0]
             views[index] = view = _view(center, extent)
             moved = np.linalg.norm(center - last.corners_mm.mean(0)) / view.spacing[0]

@@ -10,6 +10,7 @@ from cad_core.evaluation.choices import AGREED_READERS
 from cad_core.labels import Label, read_labels
 from cad_core.scan import Scan
 from cad_core.tables import read_table
+from cad_core.training.chests import Chest
 
 Load = Callable[[Path], Scan]
 """Reads a case's images. The caller supplies it, because this package cannot read DICOM."""
@@ -33,6 +34,10 @@ class Case:
     """A volume on the case's grid: how many readers put each voxel in a nodule."""
     thickness_mm: float | None = None
     """The slice thickness of the series, which a resampled cube no longer shows."""
+    chest: Chest | None = None
+    """The labels of its anatomy, and its findings of every kind."""
+    read: bool = True
+    """Radiologists read it, so whatever is unlabelled is no nodule."""
 
 
 def refuse_too_few(cases: Sequence[Case], folds: int) -> None:

@@ -14,6 +14,7 @@ from scipy.special import expit
 from cad_core import weights
 from cad_core.anatomy.lungs import Lungs
 from cad_core.detection.merging import allowance, distinct
+from cad_core.detection.network.context import context, evidence, masses
 from cad_core.detection.network.judge import Judge, look
 from cad_core.detection.network.proposer import Proposer, propose
 from cad_core.errors import InputError
@@ -77,24 +78,26 @@ class Detector:
         return self.marks(self.assess(scan, lungs))
 
     def assess(self, scan: Scan, lungs: Lungs | None) -> Array:
-        """Rows of x, y, z, diameter and the judges' two logits."""
+        """Rows of x, y, z, diameter, the judges' two logits, and the two probabilities of the `context`."""
         proposer, judges = self._folded
         proposed = propose(proposer, scan, lungs, PROPOSALS)
         second_looks = allowance(SECOND_LOOKS, int((proposed[:, 4] > 0).sum()))
-        found = look(judges, scan, proposed[:, :4], range(1))
+        places = np.concatenate([proposed[:, :4], masses(lungs)]) if lungs else proposed[:, :4]
+        found = look(judges, scan, places, range(1))
         found = found[distinct(found[:, :3], found[:, 4], np.maximum(2.5, 0.4 * found[:, 3]), nested=False)]
         close = found[: min(second_looks, int((found[:, 4] > SECOND_LOOK_LOGIT).sum()))]
         close[:] = look(judges, scan, close[:, :4], range(1, 1 + VIEWS))
         best = np.argsort(-close[:, 4])[:THIRD_LOOKS]
         close[best] = (close[best] + look(judges, scan, close[best, :4], range(1 + VIEWS, 1 + 2 * VIEWS))) / 2
-        return found
+        return np.column_stack([found, context(lungs, found)])
 
     @cached_property
     def _folded(self) -> tuple[Proposer, list[Judge]]:
         return folded(self.proposer, rough=True), [folded(judge) for judge in self.judges]
 
     def marks(self, assessed: Array) -> list[Mark]:
-        logits = assessed[:, 4:] @ self.calibration.weights + self.calibration.bias
+        logits = assessed[:, 4:6] @ self.calibration.weights + self.calibration.bias
+        logits += evidence(assessed[:, 3], assessed[:, 6], assessed[:, 7])
         kept = distinct(assessed[:, :3], logits, np.maximum(3.0, 0.6 * assessed[:, 3]), nested=True)
         return [
             Mark(center_mm=as_point(assessed[i, :3]), score=expit(logits[i]), diameter_mm=assessed[i, 3]) for i in kept

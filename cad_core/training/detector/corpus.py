@@ -1,5 +1,6 @@
 """The labelled images of a training run. Cubes are held in memory, whole scans are mapped from files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,12 +9,16 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from cad_core.anatomy.lungs import Lungs, find_lungs
+from cad_core.anatomy.lungs import Lungs, lungs_in
+from cad_core.anatomy.morphology import grown
+from cad_core.anatomy.segmentation import Segmentation, segment
+from cad_core.anatomy.structures import LUNG, PULMONARY, Structure
 from cad_core.detection.network.patches import pooled
 from cad_core.errors import Declined, InputError
 from cad_core.labels import Label
 from cad_core.resampling import MODEL_WINDOW_HU
 from cad_core.scan import Array, Grid, Scan
+from cad_core.training.chests import Finding
 from cad_core.training.dataset import Case, Load
 
 SHRUNK_MM = 2.2
@@ -43,18 +48,24 @@ class Image:
     """Only a whole scan has them."""
     donor: str | None = None
     """The patient whose nodule was pasted in, if one was."""
+    read: bool = True
+    """As in `Case`."""
+    normal: tuple[Finding, ...] = ()
+    """Findings that are known to be normal anatomy."""
 
     @classmethod
     def of(cls, case: Case, load: Load) -> "Image":
         try:
             scan = load(case.path)
-            lungs = None if case.own else find_lungs(scan)
+            lungs = None if case.own else lungs_in(_anatomy(case, scan))
         except Declined as error:
             raise InputError(f"{case.path}: {error}") from error
         for label in () if case.own else case.nodules:
             if not scan.grid.contains(label.center_mm):
                 raise InputError(f"The nodule at {label.place} lies outside {case.path}; give LPS millimetres.")
-        labels = (*case.nodules, *(replace(label, readers=0) for label in case.ignore))
+        findings = case.chest.findings if case.chest else ()
+        unsure = (Label(one.center_mm, one.diameter_mm) for one in findings if not (case.read or one.kind.is_normal))
+        labels = (*case.nodules, *(replace(label, readers=0) for label in (*case.ignore, *unsure)))
         return cls(
             scan=scan,
             patient=case.patient,
@@ -62,6 +73,8 @@ class Image:
             labels=labels,
             targets=(case.own,) if case.own else case.nodules,
             lungs=lungs,
+            read=case.read,
+            normal=tuple(one for one in findings if one.kind.is_normal),
         )
 
     def on_disk(self, file: Path) -> "Image":
@@ -69,8 +82,10 @@ class Image:
         assert self.lungs
         box = self.scan.grid.box_around(Grid.enclosing(self.lungs.grid.corners_mm, 1.0, KEPT_MARGIN_MM).corners_mm)
         kept = replace(self, scan=Scan(self.scan.hu[box], self.scan.grid[box].affine))
-        hu, shrunk, labels, voxels = _mapped(file, kept.scan.hu, kept.shrunk.hu, self.lungs.labels, kept._lung_voxels)
-        lungs = _LeanLungs(self.lungs.grid, labels, self.lungs.coverage)
+        hu, shrunk, voxels, *volumes, labels = _mapped(
+            file, kept.scan.hu, kept.shrunk.hu, kept._lung_voxels, *self.lungs.volumes, self.lungs.labels
+        )
+        lungs = _LeanLungs(self.lungs.grid, volumes[0], volumes[1], volumes[2], volumes[3], labels, self.lungs.coverage)
         image = replace(self, scan=Scan(hu, kept.scan.affine), lungs=lungs)
         vars(image).update(shrunk=Scan(shrunk, kept.shrunk.affine), _lung_voxels=voxels)
         return image
@@ -104,12 +119,31 @@ class Image:
         voxel = np.unravel_index(random.choice(self._lung_voxels), self.lungs.grid.shape)
         return self.lungs.grid.to_mm(np.add(voxel, random.uniform(-0.5, 0.5, 3)))
 
+    def borders(self, structures: Sequence[Structure]) -> tuple[Array, Array]:
+        """Points (mm) of lung beside these structures, and points of the structures within 9 mm of lung."""
+        assert self.lungs
+        lung, own = np.isin(self.lungs.structures, LUNG), np.isin(self.lungs.structures, structures)
+        return self.lungs.grid.to_mm(np.argwhere(lung & grown(own))), self.lungs.grid.to_mm(np.argwhere(own & grown(lung, 3)))
+
+    def on_normal_anatomy(self, points_mm: Array) -> Array:
+        """For each point, whether it lies on a structure outside the lungs, or on a finding known to be normal."""
+        if not self.lungs:
+            return np.zeros(len(points_mm), bool)
+        normal = ~np.isin(self.lungs.structure_at(points_mm), PULMONARY)
+        for finding in self.normal:
+            normal |= np.linalg.norm(points_mm - finding.center_mm, axis=-1) < finding.diameter_mm / 2 + 1
+        return normal
+
     def nearest_readers(self, points_mm: Array) -> Array:
         """For each point, the readers of the finding that it touches (0 for one to ignore), or -1 for none."""
         distance = np.linalg.norm(points_mm[:, None] - self.table[:, :3], axis=-1)
         diameter, readers = self.table[:, 3], self.table[:, 4]
         touches = distance < np.where(readers > 0, 0.65 * diameter + 2, diameter / 2)
         return np.where(touches, readers, -1).max(axis=1, initial=-1)
+
+
+def _anatomy(case: Case, scan: Scan) -> Segmentation:
+    return Segmentation.labelled(scan, *case.chest.structures()) if case.chest and case.chest.anatomy else segment(scan)
 
 
 def _mapped(file: Path, *arrays: Array) -> list[Array]:

@@ -1,21 +1,21 @@
 """Training a judge: nodules against the proposer's mistakes, the hardest most often."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from scipy.special import expit
 from torch.nn import functional
 
-from cad_core.anatomy.lungs import find_lungs
+from cad_core.anatomy.structures import Structure
 from cad_core.detection.network import judge
 from cad_core.detection.network.judge import DETAIL_MM, FITTING_MM, OFFSET_MM, PATCH, Judge, zoom_for
 from cad_core.detection.network.proposer import Proposer, propose
 from cad_core.evaluation.choices import AGREED_READERS
 from cad_core.labels import READERS, Label
 from cad_core.networks import device
-from cad_core.scan import Array, Scan, as_point
+from cad_core.scan import Array
 from cad_core.training.detector.augment import random_axes, view
 from cad_core.training.detector.corpus import Image
 from cad_core.training.loop import forward
@@ -23,8 +23,19 @@ from cad_core.training.loop import forward
 FALSE = -1
 AGREEMENT = {FALSE: 0.0, 0: 0.0, 1: 0.25, 2: 0.55, 3: 0.9, 4: 1.0}
 """The target for each number of readers. What few of them outline looks like what none does, so it ranks lower."""
-BATCH = {"nodule": 10, "pasted": 2, "scan": 7, "cube": 4, "ignored": 1}
+BATCH = {"nodule": 10, "mass": 4, "scan": 7, "anatomy": 3, "cube": 4, "ignored": 1}
 MINING_LOGIT = -6.0
+BORDERS = {
+    Structure.AORTA: 60,
+    Structure.VESSEL: 120,
+    Structure.ABDOMEN: 50,
+    Structure.BONE: 60,
+    Structure.MEDIASTINUM: 40,
+    Structure.HEART: 20,
+}
+"""How many places of each structure beside the lung a whole scan gives as false examples."""
+TUMOUR_FREQUENCY = 5.0
+"""Real tumours come up this much more often than the pasted ones among which they are drawn."""
 EDGE_MM = 4.0
 HARDEST, EASIEST = 0.35, 0.01
 """Bounds on how often a false example comes up. The upper one keeps an unlabelled nodule from taking over."""
@@ -39,11 +50,15 @@ class Example:
     """`FALSE` for a mistake, 0 for a finding to ignore."""
     frequency: float
     texture: float | None = None
+    normal: bool = False
+    """It lies on normal anatomy."""
 
     @property
     def kind(self) -> str:
         if self.readers > 0:
-            return "pasted" if self.image.donor else "nodule"
+            return "mass" if self.image.donor or _is_tumour(self.image, self.diameter_mm) else "nodule"
+        if self.normal:
+            return "anatomy"
         return "ignored" if self.readers == 0 else "scan" if self.image.lungs else "cube"
 
     def frequency_at(self, belief: float) -> float:
@@ -53,34 +68,43 @@ class Example:
         return self.frequency * (0.6 + 2.5 * (1 - belief) if self.readers >= AGREED_READERS else 1)
 
 
-def _frequency(label: Label) -> float:
-    return (1.0 if label.readers >= AGREED_READERS else 0.5) * (1.5 if label.diameter_mm > FITTING_MM else 1)
+def _is_tumour(image: Image, diameter_mm: float) -> bool:
+    return bool(image.lungs) and diameter_mm > FITTING_MM
 
 
-def examples_in(image: Image, proposer: Proposer) -> list[Example]:
-    """The image's nodules, and whatever else the proposer finds in it."""
+def _frequency(image: Image, label: Label) -> float:
+    size = TUMOUR_FREQUENCY if _is_tumour(image, label.diameter_mm) else 1.5 if label.diameter_mm > FITTING_MM else 1
+    return (1.0 if label.readers >= AGREED_READERS else 0.5) * size
+
+
+def examples_in(image: Image, proposer: Proposer, random: np.random.Generator) -> list[Example]:
+    """The image's nodules, the normal structures that bulge into its lungs, and whatever else the proposer finds."""
     examples = [
         Example(
             image,
             np.array(label.center_mm),
             label.diameter_mm,
             label.readers,
-            frequency=_frequency(label),
+            frequency=_frequency(image, label),
             texture=label.ratings.get("texture"),
         )
         for label in image.targets
     ]
     if image.donor:
         return examples
-    return examples + _mistakes(image, _proposals(image, proposer))
+    return examples + _structures(image, random) + _mistakes(image, _proposals(image, proposer))
 
 
-def background_examples(scan: Scan, name: str, proposer: Proposer) -> list[Example]:
-    """The mistakes in a scan that nobody has read. Whatever the proposer believes in may be real, and is left out."""
-    image = Image(scan, name, scan.slice_mm, labels=(), targets=(), lungs=find_lungs(scan))
-    found = _proposals(image, proposer)
-    suspects = tuple(Label(as_point(row[:3]), 2 * row[3] + 6, readers=0) for row in found[found[:, 4] > 0])
-    return [example for example in _mistakes(replace(image, labels=suspects), found) if example.readers == FALSE]
+def _structures(image: Image, random: np.random.Generator) -> list[Example]:
+    """Seen as a proposal of any size would show them, whether or not this proposer makes one there."""
+    examples = []
+    for structure, count in BORDERS.items() if image.lungs else ():
+        for point in random.permutation(image.borders([structure])[1])[:count]:
+            diameter = float(np.exp(random.uniform(np.log(8), np.log(60))))
+            clear = np.linalg.norm(image.table[:, :3] - point, axis=1) > (image.table[:, 3] + diameter) / 2
+            if clear.all() and clear_of_edges(image, point):
+                examples.append(Example(image, point, diameter, FALSE, frequency=5 * EASIEST, normal=True))
+    return examples
 
 
 def _proposals(image: Image, proposer: Proposer) -> Array:
@@ -89,10 +113,15 @@ def _proposals(image: Image, proposer: Proposer) -> Array:
 
 
 def _mistakes(image: Image, found: Array) -> list[Example]:
+    """Where no radiologist has read the lungs, what the proposer believes in may be real unless it is normal anatomy."""
+    readers, normal = image.nearest_readers(found[:, :3]), image.on_normal_anatomy(found[:, :3])
+    known = readers <= 0 if image.read else (readers == FALSE) & (normal | (found[:, 4] <= 0))
+    frequencies = expit(found[:, 4] + 1).clip(EASIEST, HARDEST)
+    # At a proposal under 8 mm the label map is too coarse to say more than that it is near the wall.
+    anatomy = normal & (readers == FALSE) & (found[:, 3] >= 8)
     return [
-        Example(image, row[:3], row[3], int(readers), frequency=float(expit(row[4] + 1).clip(EASIEST, HARDEST)))
-        for row, readers in zip(found, image.nearest_readers(found[:, :3]), strict=True)
-        if readers <= 0
+        Example(image, found[i, :3], found[i, 3], int(readers[i]), float(frequencies[i]), normal=bool(anatomy[i]))
+        for i in np.flatnonzero(known)
     ]
 
 

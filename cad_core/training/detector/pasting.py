@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
+from cad_core.anatomy.structures import Structure
 from cad_core.detection.network.patches import lattice, sample
 from cad_core.labels import Label
 from cad_core.measurement.measuring import load_models
@@ -20,6 +21,9 @@ TISSUE_HU = 40.0
 LEAST_VISIBLE = 0.45
 """A pasted nodule may sink into the chest wall or the mediastinum until only this share of it is in lung."""
 LEAST_CONTRAST_HU = 110.0
+CENTRAL = (Structure.AORTA, Structure.VESSEL, Structure.MEDIASTINUM)
+CENTRAL_SHARE = 0.55
+"""Of the masses, those that are pasted against these structures."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +67,17 @@ def pasted_images(hosts: Sequence[Image], donors: Sequence[Donor], rounds: Itera
     random = np.random.default_rng(seed)
     large = [donor for donor in donors if donor.label.diameter_mm >= 10] or donors
     dense = [donor for donor in large if donor.excess.hu.max() > -150] or large
+    central = {host: host.borders(CENTRAL)[0].astype(np.float32) for host in hosts}
     images = []
     for _ in rounds if hosts and donors else ():
-        host, kind = hosts[random.choice(len(hosts))], random.choice(("mass", "faint", "same"), p=(0.4, 0.3, 0.3))
+        host, kind = hosts[random.choice(len(hosts))], random.choice(("mass", "faint", "same"), p=(0.55, 0.25, 0.2))
         pool = {"mass": dense, "faint": large if random.random() < 0.5 else donors, "same": donors}[kind]
         donor = pool[random.choice(len(pool))]
-        smallest, largest = {"mass": (15, 75), "faint": (6, 26), "same": (donor.label.diameter_mm,) * 2}[kind]
+        smallest, largest = {"mass": (12, 75), "faint": (6, 26), "same": (donor.label.diameter_mm,) * 2}[kind]
         diameter = float(np.exp(random.uniform(np.log(smallest), np.log(largest))))
-        if image := paste(host, donor, host.somewhere_in_lung(random), diameter, random, faint=kind == "faint"):
+        centrally = kind == "mass" and len(central[host]) and random.random() < CENTRAL_SHARE
+        place = random.choice(central[host]) + random.normal(0, diameter / 6, 3) if centrally else host.somewhere_in_lung(random)
+        if image := paste(host, donor, place, diameter, random, faint=kind == "faint"):
             images.append(image)
     return images
 

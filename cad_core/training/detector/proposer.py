@@ -25,7 +25,7 @@ from cad_core.training.detector.corpus import Image
 READER_WEIGHT = np.array([0, 0.3, 0.6, 1, 1])
 SMALLEST_COARSE_MM, LARGEST_FINE_MM, UNSEEN_COARSE_MM = 15.0, 24.0, 8.0
 MINING_ROUNDS = 6
-MINED_SCANS, MINED_CUBES = 40, 600
+MINED_SCANS, MINED_CUBES = 16, 600
 
 Place = tuple[Image, Array, float]
 """An image, a point in it, and the size of what is there."""
@@ -59,7 +59,7 @@ class ProposerLessons:
 
     def _place(self, random: np.random.Generator) -> Place:
         draw = random.random()
-        if draw < 0.12 and self.pasted:
+        if draw < 0.14 and self.pasted:
             return self.pasted[random.integers(len(self.pasted))]
         if draw > 0.55 and self.whole and (draw > 0.92 or not self.mistakes):
             image = self.whole[random.integers(len(self.whole))]

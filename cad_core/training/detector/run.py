@@ -21,7 +21,7 @@ from cad_core.scan import Array
 from cad_core.training.dataset import Case, Load, folds_of, refuse_too_few
 from cad_core.training.detector.calibration import calibrated, composite_of
 from cad_core.training.detector.corpus import Image
-from cad_core.training.detector.judge import Example, JudgeLessons, background_examples, examples_in
+from cad_core.training.detector.judge import Example, JudgeLessons, examples_in
 from cad_core.training.detector.pasting import Donor, pasted_images
 from cad_core.training.detector.proposer import ProposerLessons
 from cad_core.training.loop import fit
@@ -32,6 +32,7 @@ Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how much of it is done, and how much there is."""
 
 FINE_TUNING_RATE = 1e-3
+AVERAGED_SHARE = 0.2
 MOST_MISTAKES = 200_000
 """Kept from all the whole scans together: each gives an equal share, its strongest."""
 
@@ -41,7 +42,9 @@ class Plan:
     proposer_steps: int
     judge_steps: int
     folds: int
-    """Each judge leaves one fold of the patients out, and is calibrated and scored on it."""
+    """Each judge first leaves one fold of the patients out, to be calibrated and scored on it."""
+    final_steps: int
+    """Then it goes on with all the patients."""
     pasted: int
     seed: int = 0
     start: Detector | None = None
@@ -58,8 +61,9 @@ class Training:
     def run(self) -> tuple[Detector, Composite]:
         """The detector, and its curve on patients that each judge left out."""
         judges = tuple(self.judge(fold) for fold in range(self.plan.folds))
+        final = tuple(self.final_judge(fold, judge) for fold, judge in enumerate(judges))
         assessed = [pair for fold, judge in enumerate(judges) for pair in self.held_out(fold, judge)]
-        detector = calibrated(Detector(self.proposer, judges, Calibration()), assessed)
+        detector = calibrated(Detector(self.proposer, final, Calibration()), assessed)
         return detector, composite_of(detector, assessed)
 
     @cached_property
@@ -78,7 +82,7 @@ class Training:
         donors = [
             donor
             for case, image in self._each("Lifting nodules", list(zip(self.cases, self.real, strict=True)))
-            if self.plan.pasted and (case.own or not cubes)
+            if self.plan.pasted and (case.own or not cubes or not case.read)
             for donor in _donors(case, image)
         ]
         hosts = [image for image in self.real if image.lungs]
@@ -97,11 +101,12 @@ class Training:
     def examples(self) -> list[Example]:
         proposer, images = self.proposer, self.real + self.pasted
         share = MOST_MISTAKES // sum(not case.own for case in self.cases)
-        examples = []
+        examples, random = [], np.random.default_rng(self.plan.seed)
         for image in self._each("Mining", images):
-            examples += examples_in(image, proposer)[: len(image.targets) + share]
+            examples += examples_in(image, proposer, random)[: len(image.targets) + share]
         for path in self._each("Mining the background", self.plan.background):
-            examples += background_examples(self.load(path), str(path), proposer)
+            unread = Case(str(path), str(path), str(path), path, nodules=(), read=False)
+            examples += examples_in(Image.of(unread, self.load), proposer, random)
         return examples
 
     def judge(self, fold: int) -> Judge:
@@ -112,6 +117,13 @@ class Training:
         network = deepcopy(start.judges[fold % len(start.judges)]) if start else placed(Judge())
         fitting = self._fitting(f"judge-{fold}", self.plan.judge_steps, 4e-3, seed)
         fitting(network, JudgeLessons(network, examples).loss, weight_decay=0.1)
+        return network
+
+    def final_judge(self, fold: int, judge: Judge) -> Judge:
+        network, seed = deepcopy(judge), self.plan.seed + 1 + self.plan.folds + fold
+        torch.manual_seed(seed)
+        fitting = self._fitting(f"final-judge-{fold}", self.plan.final_steps, 3e-3, seed)
+        fitting(network, JudgeLessons(network, self.examples).loss, weight_decay=0.1)
         return network
 
     def held_out(self, fold: int, judge: Judge) -> list[tuple[Case, Array]]:
@@ -133,6 +145,7 @@ class Training:
             checkpoint=self.work / f"{name}.checkpoint",
             rate=FINE_TUNING_RATE if self.plan.start else rate,
             seed=seed,
+            averaged=AVERAGED_SHARE,
             progress=lambda done, total, loss: self.progress(f"Training {name}, loss {loss:.3f}", done, total),
         )
 

@@ -1,4 +1,4 @@
-"""Taking vessels, pleural nodules and masses into the mask of a lung's air."""
+"""The feature engines' search region: a lung closed over its hilum, and over whatever bulges into it."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from cad_core.anatomy.coarse import VOXEL_MM
 from cad_core.anatomy.morphology import bounds, grown, regions, shrunk, surface
 from cad_core.scan import Array
 
+VOXEL_MM = 2.0
 _STEP_MM = 2 * VOXEL_MM
 """Large shapes are found at half resolution."""
 _BALL_MM = 40.0
