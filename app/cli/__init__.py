@@ -16,6 +16,7 @@ from app.cli import (
     backup,
     characterize,
     comparing,
+    composite,
     configuring,
     demo,
     detect,
@@ -77,7 +78,7 @@ app.command()(backup.restore)
 app.command()(demo.demo)
 evaluate.command("detection")(froc.evaluate_detection)
 evaluate.command("characterization")(measuring.evaluate_characterization)
-evaluate.command("composite")(detector.evaluate_composite)
+evaluate.command("composite")(composite.evaluate_composite)
 evaluate.command("engines")(comparing.evaluate_engines)
 evaluate.command("thickness")(comparing.evaluate_thickness)
 evaluate.command("lobes")(lobes.evaluate_lobes)

@@ -1,26 +1,20 @@
-"""Training the detector, and the composite benchmark."""
+"""`nodulant train detector`."""
 
 from __future__ import annotations
 
 import hashlib
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from app.cli import scoring
 from app.cli.display import counted, progress, say
-from app.cli.labelled import Labelled, Outlined, RequiredData, Tables
-from app.cli.parameters import Engines, checked, with_groups
+from app.cli.labelled import Outlined
+from app.cli.parameters import with_groups
 from cad_core import weights
 from cad_core.errors import InputError
-from cad_core.evaluation.choices import AGREED_READERS, Matching
-from cad_core.options import Options
-
-if TYPE_CHECKING:
-    from cad_core.evaluation.composite import Composite, Trial
 
 SHIPPED = "shipped"
 
@@ -79,49 +73,3 @@ def _claim(work: Path, run: object) -> None:
         raise InputError(f"{work} is from a run with other patients, folds or start; repeat that run, or delete it.")
     work.mkdir(parents=True, exist_ok=True)
     stamp.write_text(digest)
-
-
-def evaluate_composite(
-    invocation: typer.Context,
-    data: RequiredData,
-    tables: Tables = None,
-    split: Annotated[str, typer.Option(help="The folder of cubes/ and scans/ to score on.")] = "val",
-    engines: Engines = None,
-    detector: Annotated[Path | None, typer.Option(metavar="DIR", help="A detector in place of ours.")] = None,
-    by: scoring.By = None,
-    readers: scoring.Readers = AGREED_READERS,
-    match: scoring.Match = Matching.LUNA16,
-    plot: Annotated[Path | None, scoring.plot_option("composite-froc.png")] = None,
-    draws: scoring.Draws = 1000,
-    seed: scoring.Seed = 0,
-) -> None:
-    """Score the detector where whole scans are few: nodules in their own cubes, false marks on whole scans."""
-    options = checked(Options, invocation.params)
-
-    from app.inputs import load_scan
-    from cad_core.detection.ensemble import load_engines
-    from cad_core.evaluation.composite import Composite, Trial, prepared
-
-    cases, chosen = Labelled(data=data, tables=tables).scored(split, readers), load_engines(options)
-    with progress("Detecting", len(cases)) as bar:
-        ours = [Trial.of(case, chosen.detect(*prepared(case, load_scan)), readers, match) for case in bar.each(cases)]
-    composites = {"Nodulant": Composite(ours), **_beside_peer(ours, tables or data, readers, match)}
-    groups = scoring.grouped(composites["Nodulant"], by or (), draws, seed)
-    curves = [scoring.show_composite(name, composite, draws, seed) for name, composite in composites.items()]
-    if groups:
-        say("\nNodulant, by kind of nodule:")
-    scoring.show_groups(groups)
-    scoring.write_plots(plot or Path("composite-froc.png"), f"Composite benchmark, {split}", curves, groups, [])
-    say("These are not LUNA16 scores.")
-
-
-def _beside_peer(ours: Sequence[Trial], tables: Path, readers: int, match: Matching) -> dict[str, Composite]:
-    """Both detectors on LUNA16's share of the cases, if the tables hold the peer's published marks."""
-    from cad_core.evaluation.composite import Composite, Trial
-    from cad_core.evaluation.peer import PEER, Peer
-
-    if not (peer := Peer.find(tables, [trial.case for trial in ours], readers)):
-        return {}
-    shared = [trial for trial in ours if peer.read(trial.case)]
-    theirs = [Trial.of(trial.case, peer.on(trial.case), readers, match) for trial in shared]
-    return {"Nodulant, LUNA16's cases": Composite(shared), f"{PEER}, LUNA16's cases": Composite(theirs)}
