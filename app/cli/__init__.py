@@ -15,6 +15,7 @@ from app.cli import (
     analyze,
     backup,
     characterize,
+    chests,
     comparing,
     composite,
     configuring,
@@ -78,6 +79,7 @@ app.command()(backup.restore)
 app.command()(demo.demo)
 evaluate.command("detection")(froc.evaluate_detection)
 evaluate.command("characterization")(measuring.evaluate_characterization)
+evaluate.command("chests")(chests.evaluate_chests)
 evaluate.command("composite")(composite.evaluate_composite)
 evaluate.command("engines")(comparing.evaluate_engines)
 evaluate.command("thickness")(comparing.evaluate_thickness)

@@ -37,6 +37,10 @@ def counted_studies(number: int) -> str:
     return "1 study" if number == 1 else f"{number:,} studies"
 
 
+def position(center_mm: Iterable[float]) -> str:
+    return ", ".join(str(round(mm)) for mm in center_mm)
+
+
 def say(text: str) -> None:
     stdout.print(plain(text), soft_wrap=True)
 
@@ -107,7 +111,7 @@ def nodule_table(nodules: Sequence[Nodule]) -> Table:
             f"{nodule.volume_mm3:.0f}",
             str(nodule.malignancy_rating),
             f"{nodule.score:.2f}",
-            ", ".join(str(round(mm)) for mm in nodule.center_mm),
+            position(nodule.center_mm),
         )
         for nodule in nodules
     )

@@ -1,0 +1,41 @@
+"""The notice that a model is scored on cases that it was trained on."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from app.cli.display import counted, say, warn
+from cad_core import weights
+from cad_core.detection import registry
+from cad_core.options import Options
+from cad_core.training import patients
+from cad_core.training.chests import Chest
+from cad_core.training.dataset import Case
+
+Cases = Sequence[Case | Chest]
+_MOST_NAMED = 3
+
+
+def flag_detector(options: Options, cases: Cases) -> None:
+    """Flag the training cases of the network, if it is among the engines."""
+    chosen = registry.members(options.engines)
+    if registry.NETWORK in chosen:
+        folder = chosen[registry.NETWORK] or options.detector or weights.DETECTOR
+        flag_training_cases("the detector", folder / patients.FILE, cases)
+
+
+def flag_anatomy(cases: Cases) -> None:
+    """Flag the training cases of the model of the chest."""
+    flag_training_cases("the model of the chest", patients.ANATOMY, cases)
+
+
+def flag_training_cases(model: str, listing: Path, cases: Cases) -> None:
+    """Count the cases whose patient or series is in a model's list of training patients."""
+    if (trained := patients.read_patients(listing)) is None:
+        warn(f"There is no {listing}, so it is unknown whether {model} was trained on these patients.")
+    elif seen := [case.patient for case in cases if trained.includes(case.patient, case.seriesuid)]:
+        names = sorted(set(seen))
+        listed = ", ".join(names[:_MOST_NAMED]) + (" ..." if len(names) > _MOST_NAMED else "")
+        say(
+            f"\nNOT HELD OUT: {model} was trained on the patients of {len(seen)} of {counted(len(cases), 'case')} "
+            f"({counted(len(names), 'patient')}: {listed}). Its figures here overstate how it does on new patients."
+        )
