@@ -15,7 +15,9 @@ from app.cli import (
     analyze,
     backup,
     characterize,
+    chests,
     comparing,
+    composite,
     configuring,
     demo,
     detect,
@@ -77,7 +79,8 @@ app.command()(backup.restore)
 app.command()(demo.demo)
 evaluate.command("detection")(froc.evaluate_detection)
 evaluate.command("characterization")(measuring.evaluate_characterization)
-evaluate.command("composite")(detector.evaluate_composite)
+evaluate.command("chests")(chests.evaluate_chests)
+evaluate.command("composite")(composite.evaluate_composite)
 evaluate.command("engines")(comparing.evaluate_engines)
 evaluate.command("thickness")(comparing.evaluate_thickness)
 evaluate.command("lobes")(lobes.evaluate_lobes)
