@@ -13,6 +13,7 @@ from app.cli import (
     access,
     admin,
     analyze,
+    anatomy,
     backup,
     characterize,
     chests,
@@ -85,6 +86,7 @@ evaluate.command("engines")(comparing.evaluate_engines)
 evaluate.command("thickness")(comparing.evaluate_thickness)
 evaluate.command("lobes")(lobes.evaluate_lobes)
 imports.command()(importing.lidc)
+train.command("anatomy")(anatomy.train_anatomy)
 train.command("detector")(detector.train_detector)
 train.command("engine")(engines.train_engine)
 train.command("growth")(growth.train_growth)

@@ -26,11 +26,17 @@ def train_detector(
     start: Annotated[
         str | None, typer.Option(metavar=f"{SHIPPED}|DIR", help="A detector to fine-tune: ours, or one in a folder.")
     ] = None,
-    proposer_steps: Annotated[int, typer.Option(min=1, help="Batches for the first network.")] = 7200,
-    judge_steps: Annotated[int, typer.Option(min=1, help="Batches for each of the second networks.")] = 10000,
-    folds: Annotated[int, typer.Option(min=2, max=8, help="Second networks, each leaving a fold out.")] = 4,
-    pasted: Annotated[int, typer.Option(min=0, help="Attempts to paste a nodule into another lung.")] = 2400,
+    proposer_steps: Annotated[int, typer.Option(min=0, help="Batches for the first network; 0 keeps that of --start.")] = 7200,
+    judge_steps: Annotated[int, typer.Option(min=1, help="Batches for each second network, without its fold.")] = 5000,
+    final_steps: Annotated[
+        int | None, typer.Option(min=1, help="Batches for each after that, on all patients.", show_default="2.4 times those")
+    ] = None,
+    folds: Annotated[int, typer.Option(min=2, max=8, help="Second networks, each first leaving a fold out.")] = 2,
+    pasted: Annotated[int, typer.Option(min=0, help="Attempts to paste a nodule into another lung.")] = 3200,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the first weights and the batches.")] = 0,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Labelled chests under --data, with their anatomy, to learn from too.")
+    ] = None,
     background: Annotated[
         list[Path] | None, typer.Option(metavar="INPUT", help="A chest without labels to learn false marks from.")
     ] = None,
@@ -38,24 +44,34 @@ def train_detector(
     """Train the detector on --scans with --truth, or on --data. A run that was stopped goes on when it is repeated."""
     from app.inputs import load_scan
     from cad_core.detection.network.detector import Detector
+    from cad_core.training import patients
+    from cad_core.training.chests import read_chests
+    from cad_core.training.detector.labelled import with_chests
     from cad_core.training.detector.run import Plan, Training
 
+    if not (proposer_steps or start):
+        raise typer.BadParameter("--proposer-steps 0 needs --start")
+    if labels and not labelled.data:
+        raise typer.BadParameter("--labels names chests under --data, so give that too")
     origin = None if start is None else weights.DETECTOR if start == SHIPPED else Path(start)
     first = Detector.load(origin) if origin else None
-    plan = Plan(proposer_steps, judge_steps, folds, pasted, seed, first, background or ())
+    plan = Plan(proposer_steps, judge_steps, folds, final_steps or round(2.4 * judge_steps), pasted, seed, first, background or ())
     for path in plan.background:
         path.stat()  # They are first read hours into the run.
     cases = labelled.cases("train")
+    if labels and labelled.data:
+        cases = with_chests(cases, read_chests(labels, labelled.data, "train"))
     work = out / "checkpoints"
     with progress("Reading", len(cases)) as bar:
         training = Training(cases, load_scan, plan, work, lambda stage, done, total: bar.update(done, total, stage))
-        patients = sorted({case.patient for case in cases})
-        _claim(work, (patients, folds, origin and weights.folder_digest(origin)))
+        _claim(work, (sorted({case.patient for case in cases}), folds, origin and weights.folder_digest(origin)))
         whole = sum(not case.own for case in cases)
         say(f"Learning from {counted(whole, 'whole scan')} and {counted(len(cases) - whole, 'cube')}.")
         detector, composite = training.run()
     detector.save(out)
     composite.tuning().save(out)
+    learnt = [(case.patient, case.seriesuid) for case in cases] + [("", uid) for uid in training.background_series]
+    patients.write_patients(out / patients.FILE, learnt + (patients.pairs_in(origin / patients.FILE) if origin else []))
     del training  # Its scans are mapped from files in the work folder.
     shutil.rmtree(work)
     scoring.show_composite("Cross-validated, one judge at a time", composite)

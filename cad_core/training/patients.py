@@ -35,6 +35,10 @@ def read_patients(path: Path) -> TrainingPatients | None:
     """The list in a file, or None if there is no such file. An empty cell matches nothing."""
     if not path.exists():
         return None
-    rows = read_table(path, COLUMNS)
-    patients, series = (frozenset(row[column] for row in rows if row[column]) for column in COLUMNS)
-    return TrainingPatients(patients, series)
+    pairs = pairs_in(path)
+    return TrainingPatients(*(frozenset(pair[column] for pair in pairs if pair[column]) for column in (0, 1)))
+
+
+def pairs_in(path: Path) -> list[tuple[str, str]]:
+    """The file's patients and series UIDs; none if there is no such file."""
+    return [(row["patient"], row["seriesuid"]) for row in read_table(path, COLUMNS)] if path.exists() else []

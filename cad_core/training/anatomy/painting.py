@@ -42,15 +42,15 @@ def no_chest(shape: Shape, random: np.random.Generator) -> Crop:
     if random.random() < 0.15:
         hu[:] = random.uniform(-1000, 300) + _noise(shape, 0.0, random) * random.uniform(0, 400)
     else:
-        middle, radius = random.uniform(0.25, 0.75, 3) * shape, random.uniform(50, 105)
+        middle, radius = random.uniform(0.35, 0.65, 3) * shape, random.uniform(45, 100)
         box, depth = _blob(shape, middle, 2 * radius, random, roughness=0.02)
-        skin, skull = random.uniform(0, 20), random.uniform(3, 10)
+        skin, skull = max(random.uniform(-8, 20), 0), random.uniform(3, 10)
         layers = (0, random.uniform(-80, 150)), (skin, random.uniform(200, 1000))
         for level, value in (*layers, (skin + skull, random.choice((-1000, -1000, 30, 120)))):
             hu[box] += _edge(depth - level) * (value - hu[box])
-        for _ in range(random.integers(5)):
+        for _ in range(random.integers(9)):
             box, depth = _blob(shape, middle + random.normal(0, 12, 3), random.uniform(12, 60), random)
-            hu[box] += _edge(depth) * (random.choice((-1000, -1000, 40, 700)) - hu[box])
+            hu[box] += _edge(depth) * (random.choice((-1000, -1000, -100, 40, 100, 700)) - hu[box])
         labels[hu > 250] = Structure.BONE
     _scanner(hu, labels, random)
     return Crop(torch.from_numpy(hu), torch.from_numpy(labels), np.zeros(3))

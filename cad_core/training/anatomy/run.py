@@ -43,7 +43,7 @@ SITES = {
 }
 """How often a crop is cut at each."""
 WEIGHTS = {Structure.LESION: 4.0, Structure.AORTA: 2.0, Structure.VESSEL: 2.5, Structure.AIRWAY: 2.0}
-PHANTOM_SHARE, NO_CHEST_SHARE = 0.05, 0.025
+PHANTOM_SHARE, NO_CHEST_SHARE = 0.05, 0.035
 FIXED_NORMS_FROM = 0.5
 """Batches are too small for steady statistics, so from this share of the steps on the running ones are used."""
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from cad_core.anatomy.lungs import find_lungs
 from cad_core.detection.network.detector import Calibration, Detector
 from cad_core.detection.network.judge import Judge
 from cad_core.detection.network.proposer import Proposer
@@ -57,6 +58,7 @@ class Training:
     def __init__(self, cases: Sequence[Case], load: Load, plan: Plan, work: Path, progress: Progress) -> None:
         refuse_too_few(cases, plan.folds)
         self.cases, self.load, self.plan, self.work, self.progress = cases, load, plan, work, progress
+        self.background_series: list[str] = []
 
     def run(self) -> tuple[Detector, Composite]:
         """The detector, and its curve on patients that each judge left out."""
@@ -106,7 +108,9 @@ class Training:
             examples += examples_in(image, proposer, random)[: len(image.targets) + share]
         for path in self._each("Mining the background", self.plan.background):
             unread = Case(str(path), str(path), str(path), path, nodules=(), read=False)
-            examples += examples_in(Image.of(unread, self.load), proposer, random)
+            image = Image.of(unread, self.load)
+            self.background_series.append(image.scan.uid)
+            examples += examples_in(image, proposer, random)
         return examples
 
     def judge(self, fold: int) -> Judge:
@@ -130,13 +134,15 @@ class Training:
         detector = Detector(self.proposer, (judge,), Calibration())
         images = {case.name: image for case, image in zip(self.cases, self.real, strict=True)}
         cases = [case for case in scored_cases(self.cases) if self.fold_of[case.patient] == fold]
-        return [
-            (
-                replace(case, thickness_mm=images[case.name].thickness_mm),
-                detector.assess(trimmed(images[case.name].scan, case), images[case.name].lungs),
-            )
-            for case in self._each(f"Scoring fold {fold}", cases)
-        ]
+        assessed = []
+        for case in self._each(f"Scoring fold {fold}", cases):
+            image = images[case.name]
+            # Of an unread part of a chest, neither the false marks nor the share of a scan are known.
+            if case.read or (image.lungs and image.lungs.coverage.complete):
+                lungs = find_lungs(image.scan) if image.lungs else None
+                rows = detector.assess(trimmed(image.scan, case), lungs)
+                assessed.append((replace(case, thickness_mm=image.thickness_mm), rows))
+        return assessed
 
     def _fitting(self, name: str, steps: int, rate: float, seed: int) -> Callable[..., None]:
         return partial(
