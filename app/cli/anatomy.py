@@ -13,7 +13,7 @@ def train_anatomy(
     data: RequiredData,
     labels: Annotated[Path, typer.Option(metavar="DIR", help="The folder with chests.csv and the label maps.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The weights to write; the patients' list goes beside it.")],
-    steps: Annotated[int, typer.Option(min=1, help="Batches to learn from.")] = 12000,
+    steps: Annotated[int, typer.Option(min=1, help="Batches to learn from.")] = 10000,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the first weights and the batches.")] = 0,
 ) -> None:
     """Train the model of the chest on the split `train`. A run that was stopped goes on from its checkpoint."""

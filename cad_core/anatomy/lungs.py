@@ -119,9 +119,11 @@ def lungs_in(chest: Segmentation) -> Lungs:
 
 
 def _large_pieces(chest: Segmentation) -> Array:
-    """Lung and lesions, without the specks that the network sees elsewhere."""
+    """Lung and lesions, without specks, or whatever looks like lung at another level than the largest piece."""
     pieces, sizes = regions(np.isin(chest.structures, PULMONARY))
-    return np.asarray((sizes > _MIN_SHARE * sizes.max())[pieces])
+    level = (pieces == sizes.argmax()).any(IN_PLANE)
+    beside = np.bincount(pieces[level].ravel(), minlength=len(sizes)) > 0
+    return np.asarray((beside & (sizes > _MIN_SHARE * sizes.max()))[pieces])
 
 
 def _sides(mask: Array, structures: Array) -> Array:

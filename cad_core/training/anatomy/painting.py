@@ -31,8 +31,8 @@ def paint(crop: Crop, site: str, random: np.random.Generator) -> None:
                 change(hu, labels, random)
         if site not in ("hiatus", "lesion", "body") and random.random() < 0.45:
             _tumour(hu, labels, crop.site, _log_uniform(12, 85, random), random)
-        for _ in range(random.choice((0, 1, 2, 8), p=(0.4, 0.3, 0.25, 0.05))):
-            _tumour(hu, labels, random.uniform(0, hu.shape), _log_uniform(6, 32, random), random)
+        for _ in range(random.choice((0, 1, 3, 8), p=(0.35, 0.3, 0.28, 0.07))):
+            _tumour(hu, labels, random.uniform(0, hu.shape), _log_uniform(6, 28, random), random)
     _scanner(hu, labels, random)
 
 
@@ -75,11 +75,14 @@ def _tumour(hu: Array, labels: Array, near: Array, diameter_mm: float, random: n
         hollow = depth + _noise(depth.shape, 1.5, random) * 3 - random.uniform(5, diameter_mm / 3)
         tissue += _edge(hollow) * (-950 - tissue)
     fillable = _air_of_lung(hu, labels)
-    if diameter_mm > 25 and random.random() < 0.35:
-        fillable |= grown(fillable, random.integers(2, 7)) & (labels == Structure.MEDIASTINUM)
-    filled = fillable & (depth > 0) & (_among(labels, (*LUNG, Structure.MEDIASTINUM)) | (hu < -350))
+    taken = _among(labels, LUNG) | (fillable & (hu < -350))
+    if diameter_mm > 20 and random.random() < 0.4:
+        # It invades the hilum, where without contrast it could not be told from a vessel that it displaced.
+        hilum = (labels == Structure.MEDIASTINUM) | ((labels == Structure.VESSEL) & (hu > 110))
+        taken |= grown(fillable, random.integers(2, 7)) & hilum
+        fillable |= taken
     hu += share * fillable * (tissue - hu)
-    labels[filled] = Structure.LESION
+    labels[taken & (depth > 0)] = Structure.LESION
 
 
 def _pneumonia(hu: Array, labels: Array, random: np.random.Generator) -> None:

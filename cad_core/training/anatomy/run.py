@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import nn
 from torch.nn import functional
 
@@ -42,7 +43,9 @@ SITES = {
     "body": 8,
 }
 """How often a crop is cut at each."""
-WEIGHTS = {Structure.LESION: 4.0, Structure.AORTA: 2.0, Structure.VESSEL: 2.5, Structure.AIRWAY: 2.0}
+WEIGHTS = {Structure.LESION: 3.0, Structure.AORTA: 2.0, Structure.VESSEL: 2.5, Structure.AIRWAY: 2.0}
+SMALL_LESION_WEIGHT = 20.0
+"""Added to the weight of a lesion's voxel that has no other near it, so that small nodules are not given up."""
 PHANTOM_SHARE, NO_CHEST_SHARE = 0.05, 0.035
 FIXED_NORMS_FROM = 0.5
 """Batches are too small for steady statistics, so from this share of the steps on the running ones are used."""
@@ -66,7 +69,7 @@ def train_anatomy(
         count, shape = BATCHES[step % len(BATCHES)]
         crops = [random_crop(atlases, phantoms, shape, random) for _ in range(count)]
         hu, labels = torch.stack([crop.hu for crop in crops]), torch.stack([crop.labels for crop in crops])
-        return _loss(forward(network, hu.to(device())), labels.to(device()).long())
+        return _loss(forward(network, hu.to(device())), labels)
 
     fit(network, loss, steps=steps, checkpoint=checkpoint, rate=5e-3, seed=seed, averaged=0.1, progress=progress)
     return network
@@ -88,8 +91,13 @@ def random_crop(atlases: Sequence[Atlas], phantoms: Sequence[Atlas], shape: Shap
 
 def _loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     """Cross-entropy, and Dice's loss for lesions, which are too small a share of the voxels to count otherwise."""
-    logs, labels = logits.flatten(0, -2).log_softmax(-1), labels.flatten()
-    weights = logs.new_tensor([WEIGHTS.get(structure, 1.0) for structure in Structure])
-    entropy = functional.nll_loss(logs, labels, weights, ignore_index=UNLABELLED, reduction="sum") / len(labels)
+    weights = np.array([WEIGHTS.get(value, 1.0) for value in range(UNLABELLED + 1)], np.float32)[labels.numpy()]
+    lesion = labels.numpy() == Structure.LESION
+    around = ndimage.uniform_filter(lesion[:, ::2, ::2, ::2], (1, 3, 3, 3), np.float32)
+    count, *index = np.nonzero(lesion)
+    weights[lesion] += SMALL_LESION_WEIGHT * (1 - around[count, *np.floor_divide(index, 2)]) ** 4
+    logs, labels = logits.flatten(0, -2).log_softmax(-1), labels.flatten().to(logits.device).long()
+    entropies = functional.nll_loss(logs, labels, ignore_index=UNLABELLED, reduction="none")
+    entropy = (entropies * torch.from_numpy(weights).flatten().to(logits.device)).mean()
     found, true = logs[:, Structure.LESION].exp() * (labels != UNLABELLED), labels == Structure.LESION
     return entropy + 0.25 * (1 - (2 * (found * true).sum() + 100) / (found.sum() + true.sum() + 100))
