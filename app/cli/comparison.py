@@ -5,6 +5,7 @@ from pathlib import Path
 
 from app.cli import scoring
 from app.cli.display import counted, progress, say, stdout, table
+from app.cli.held_out import flag_detector
 from app.cli.labelled import Labelled
 from app.inputs import load_scan
 from cad_core.detection.ensemble import load_engines, sets_of
@@ -31,6 +32,7 @@ def compare_engines(labelled: Labelled, options: Options, work: Path, plot: Path
     network = chosen.members.get(NETWORK)
     if network and labelled.data and (peer := Peer.find(labelled.tables or labelled.data, cases)):
         _show(_with_peer(peer, network.tuning, runs), {})
+    flag_detector(options, cases)
     curves = [Curve(name, each.froc) for name, each in composites.items() if "+" not in name]
     scoring.write_plots(plot, "Composite benchmark" if labelled.data else "Engines", curves, {}, [])
 

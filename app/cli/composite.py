@@ -12,7 +12,7 @@ from app.cli import scoring
 from app.cli.display import progress, say
 from app.cli.labelled import Labelled, RequiredData, Tables
 from app.cli.parameters import Engines, checked
-from cad_core.evaluation.choices import AGREED_READERS, Matching
+from cad_core.evaluation.choices import AGREED_READERS, Grouping, Matching
 from cad_core.options import Options
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def evaluate_composite(
     engines: Engines = None,
     detector: Annotated[Path | None, typer.Option(metavar="DIR", help="A detector in place of ours.")] = None,
     by: scoring.By = None,
+    rate: scoring.Rate = 1,
     readers: scoring.Readers = AGREED_READERS,
     match: scoring.Match = Matching.LUNA16,
     plot: Annotated[Path | None, scoring.plot_option("composite-froc.png")] = None,
@@ -36,6 +37,8 @@ def evaluate_composite(
     """Score the detector where whole scans are few: nodules in their own cubes, false marks on whole scans."""
     options = checked(Options, invocation.params)
 
+    from app.cli.false_marks import show_false_marks_at
+    from app.cli.held_out import flag_detector
     from app.inputs import load_scan
     from cad_core.detection.ensemble import load_engines
     from cad_core.evaluation.composite import Composite, Trial, prepared
@@ -43,12 +46,16 @@ def evaluate_composite(
     cases, chosen = Labelled(data=data, tables=tables).scored(split, readers), load_engines(options)
     with progress("Detecting", len(cases)) as bar:
         ours = [Trial.of(case, chosen.detect(*prepared(case, load_scan)), readers, match) for case in bar.each(cases)]
+    if Grouping.ATTACHMENT in (by or ()):
+        ours = scoring.with_attachments(ours)
     composites = {"Nodulant": Composite(ours), **_beside_peer(ours, tables or data, readers, match)}
     groups = scoring.grouped(composites["Nodulant"], by or (), draws, seed)
     curves = [scoring.show_composite(name, composite, draws, seed) for name, composite in composites.items()]
+    flag_detector(options, cases)
     if groups:
         say("\nNodulant, by kind of nodule:")
     scoring.show_groups(groups)
+    show_false_marks_at(rate, composites["Nodulant"])
     scoring.write_plots(plot or Path("composite-froc.png"), f"Composite benchmark, {split}", curves, groups, [])
     say("These are not LUNA16 scores.")
 

@@ -49,9 +49,13 @@ def warn(text: str) -> None:
     stderr.print(plain(f"Warning: {text}", "yellow"), soft_wrap=True)
 
 
+def first_few(names: Collection[str]) -> str:
+    return ", ".join(sorted(names)[:3]) + (" ..." if len(names) > 3 else "")
+
+
 def point_out(series: Collection[str], oddity: str) -> None:
     if series:
-        warn(f"{counted(len(series), 'scan')} {oddity}: {', '.join(sorted(series)[:3])}{' ...' * (len(series) > 3)}")
+        warn(f"{counted(len(series), 'scan')} {oddity}: {first_few(series)}")
 
 
 def sentence(error: Exception) -> str:

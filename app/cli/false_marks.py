@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 
-from app.cli.display import position, say, stdout, table
+from app.cli.display import position, progress, say, stdout, table, warn
+from app.inputs import load_scan
+from cad_core.errors import InputError
+from cad_core.evaluation.composite import Composite
+from cad_core.evaluation.false_mark_kinds import described
 from cad_core.evaluation.false_marks import LARGE_MM, SIZES, FalseMark, by_kind_and_size
 
 
@@ -15,6 +19,24 @@ def show_false_marks(title: str, marks: Sequence[FalseMark]) -> None:
     _list("Marks on normal anatomy", [mark for mark in marks if mark.on_normal_anatomy])
     others = [mark for mark in marks if mark.large and not mark.on_normal_anatomy]
     _list(f"Other false marks of {LARGE_MM:g} mm or more", others)
+
+
+def show_false_marks_at(rate: int, composite: Composite) -> None:
+    """The false marks at the threshold for a rate. Only the scans that have one are read."""
+    if not rate:
+        return
+    least, marks = composite.froc.threshold(rate), []
+    with progress("Measuring the false marks", len(composite.whole)) as bar:
+        for trial in bar.each(composite.whole):
+            if strong := [mark for mark in trial.matches.false_marks if mark.score >= least]:
+                try:
+                    scan = load_scan(trial.case.path)
+                except InputError as error:
+                    warn(f"The false marks of {trial.case.name} are left out of the table by kind. {error}")
+                else:
+                    marks += described(trial.case.name, scan, strong)
+    show_false_marks(f"False marks at {rate} FP per scan", marks)
+    say("\nA mark's kind is the structure that the model of the chest sees there.")
 
 
 def _list(title: str, marks: Sequence[FalseMark]) -> None:

@@ -25,6 +25,11 @@ def evaluate_detection(
     series: Series = None,
     scans: Scans = None,
     by: scoring.By = None,
+    rate: scoring.Rate = 1,
+    detector: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The detector that made the marks, to flag its training patients."),
+    ] = None,
     readers: scoring.Readers = AGREED_READERS,
     match: scoring.Match = Matching.LUNA16,
     outlines: OutlineFolder = None,
@@ -37,7 +42,10 @@ def evaluate_detection(
         raise typer.BadParameter("say which scans to score with --series or --scans")
     if (match == Matching.OUTLINE) != bool(outlines):
         raise typer.BadParameter("--match outline and --outlines go together")
+    if detector and not detector.is_dir():
+        raise InputError(f"{detector} does not hold a trained detector.")
 
+    from app.cli.held_out import flag_source_of_marks
     from app.collection import labelled_cases
     from cad_core.evaluation.composite import Composite, Trial
     from cad_core.evaluation.plots import Curve
@@ -53,6 +61,8 @@ def evaluate_detection(
         trials = [Trial.of(case, marked.get(case.name, ()), readers, match) for case in measured]
     if not any(trial.truth for trial in trials):
         raise InputError(f"{truth} has no nodule of {readers} readers or more in these scans; lower --readers.")
+    if scans and Grouping.ATTACHMENT in (by or ()):
+        trials = scoring.with_attachments(trials)
     composite = Composite(trials)
     groups = scoring.grouped(composite, by or (), draws, seed)
     interval = composite.interval(draws=draws, seed=seed)
@@ -62,7 +72,13 @@ def evaluate_detection(
         say(f"Ignored {counted(doubtful, 'nodule')} of fewer than {readers} readers.\n")
     stdout.print(scoring.froc_table(composite.froc, interval))
     say("\nCPM {:.3f} (95% interval {:.3f} to {:.3f})".format(composite.froc.cpm, *interval.cpm))
+    scoring.show_area(composite.froc)
+    flag_source_of_marks(detector, cases)
     scoring.show_groups(groups)
+    if scans:
+        from app.cli.false_marks import show_false_marks_at
+
+        show_false_marks_at(rate, composite)
     name = Path(marks.name.removesuffix(".gz")).stem
     inputs = [path for path in (marks, truth, series, ignore) if path]
     scoring.write_plots(plot or Path(f"{name}-froc.png"), "", [Curve(name, composite.froc, interval)], groups, inputs)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from app.cli.display import counted, say, warn
+from app.cli.display import counted, first_few, say, warn
 from cad_core import weights
 from cad_core.detection import registry
 from cad_core.options import Options
@@ -12,7 +12,6 @@ from cad_core.training.chests import Chest
 from cad_core.training.dataset import Case
 
 Cases = Sequence[Case | Chest]
-_MOST_NAMED = 3
 
 
 def flag_detector(options: Options, cases: Cases) -> None:
@@ -21,6 +20,14 @@ def flag_detector(options: Options, cases: Cases) -> None:
     if registry.NETWORK in chosen:
         folder = chosen[registry.NETWORK] or options.detector or weights.DETECTOR
         flag_training_cases("the detector", folder / patients.FILE, cases)
+
+
+def flag_source_of_marks(detector: Path | None, cases: Cases) -> None:
+    """Flag the training cases of the detector that made a table of marks. Unless it is named, it may be ours."""
+    if detector:
+        flag_training_cases("the detector", detector / patients.FILE, cases)
+    elif seen := _seen(patients.read_patients(weights.DETECTOR / patients.FILE), cases):
+        say(f"\nNOT HELD OUT if the marks are from Nodulant's shipped detector: it was trained on {seen}.")
 
 
 def flag_anatomy(cases: Cases) -> None:
@@ -32,10 +39,11 @@ def flag_training_cases(model: str, listing: Path, cases: Cases) -> None:
     """Count the cases whose patient or series is in a model's list of training patients."""
     if (trained := patients.read_patients(listing)) is None:
         warn(f"There is no {listing}, so it is unknown whether {model} was trained on these patients.")
-    elif seen := [case.patient for case in cases if trained.includes(case.patient, case.seriesuid)]:
-        names = sorted(set(seen))
-        listed = ", ".join(names[:_MOST_NAMED]) + (" ..." if len(names) > _MOST_NAMED else "")
-        say(
-            f"\nNOT HELD OUT: {model} was trained on the patients of {len(seen)} of {counted(len(cases), 'case')} "
-            f"({counted(len(names), 'patient')}: {listed}). Its figures here overstate how it does on new patients."
-        )
+    elif seen := _seen(trained, cases):
+        say(f"\nNOT HELD OUT: {model} was trained on {seen}. These figures do not show how it does on new patients.")
+
+
+def _seen(trained: patients.TrainingPatients | None, cases: Cases) -> str:
+    """The count of the training cases in words, or an empty string if none is known."""
+    seen = [case.patient for case in cases if trained and trained.includes(case.patient, case.seriesuid)]
+    return f"the patients of {len(seen)} of {counted(len(cases), 'case')} ({first_few(set(seen))})" if seen else ""

@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from app.cli.display import counted, say, stdout, table
+from app.cli.display import counted, progress, say, stdout, table
 from app.cli.outputs import output_file
 from cad_core.errors import InputError
 from cad_core.evaluation.choices import Grouping, Matching
 
 if TYPE_CHECKING:
-    from cad_core.evaluation.composite import Composite
+    from cad_core.evaluation.composite import Composite, Trial
     from cad_core.evaluation.froc import Froc, Interval
     from cad_core.evaluation.groups import Group
     from cad_core.evaluation.plots import Curve
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+_REMEDIES = {Grouping.THICKNESS: "--scans, or --series a column thickness_mm", Grouping.ATTACHMENT: "--scans"}
 
 
 def _drawable(plot: Path | None) -> Path | None:
@@ -39,6 +40,10 @@ def plot_option(default: str) -> object:
 By = Annotated[list[Grouping] | None, typer.Option(help="Also score each group of nodules. May be repeated.")]
 Readers = Annotated[int, typer.Option(min=1, help="Nodules of fewer readers are neither true nor false.")]
 Match = Annotated[Matching, typer.Option(help="A mark must lie within a nodule's radius, or within its outline.")]
+Rate = Annotated[
+    int,
+    typer.Option(min=0, max=100, help="Give the size and kind of the false marks at this many a scan; 0 for none."),
+]
 Draws = Annotated[int, typer.Option(min=40, max=100_000, help="Bootstrap draws.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the bootstrap.")]
 
@@ -53,6 +58,13 @@ def froc_table(froc: Froc, interval: Interval) -> Table:
     return table(("FP per scan", "Sensitivity", "95% interval", "Threshold"), rows)
 
 
+def show_area(froc: Froc) -> None:
+    from cad_core.evaluation.froc import AREA_RATE
+
+    area = f"{froc.area * AREA_RATE:.2f} of {AREA_RATE}, a mean sensitivity of {froc.area:.3f}"
+    say(f"FROC area from 0 to {AREA_RATE} FP per scan: {area}")
+
+
 def show_composite(name: str, composite: Composite, draws: int = 1000, seed: int = 0) -> Curve:
     from cad_core.evaluation.plots import Curve
 
@@ -63,7 +75,15 @@ def show_composite(name: str, composite: Composite, draws: int = 1000, seed: int
     say(f"\nIn the whole scans, {found} of {counted(nodules, 'nodule')} found at 1 false mark a scan")
     kind = "CPM" if composite.sought is composite.whole else "Composite CPM"
     say("{} {:.3f} (95% interval {:.3f} to {:.3f})".format(kind, froc.cpm, *interval.cpm))
+    show_area(froc)
     return Curve(name, froc, interval)
+
+
+def with_attachments(trials: Sequence[Trial]) -> list[Trial]:
+    from app.inputs import load_scan
+
+    with progress("Classifying the nodules' attachment", len(trials)) as bar:
+        return [trial.with_attachments(load_scan) for trial in bar.each(trials)]
 
 
 def grouped(
@@ -77,10 +97,7 @@ def grouped(
     }
     for by, groups in found.items():
         if not groups and groupings is not None:
-            thickness = by == Grouping.THICKNESS
-            remedy = (
-                "--scans, or --series a column thickness_mm" if thickness else f"the table of nodules a column {by}"
-            )
+            remedy = _REMEDIES.get(by, f"the table of nodules a column {by}")
             raise InputError(f"No nodule's {by} is known; give {remedy}.")
     return {by: groups for by, groups in found.items() if groups}
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from app.cli.display import counted, progress, say, stdout, table, warn
+from app.cli.held_out import flag_detector
 from app.cli.labelled import Labelled, with_thickness
 from app.cli.outputs import output_file
 from app.inputs import load_scan
@@ -44,6 +45,7 @@ def study_thickness(labelled: Labelled, options: Options, thicknesses: Sequence[
     cpms = {name: [each.froc.cpm for each in row] for name, row in results.items()}
     _show("CPM", thicknesses, {name: [f"{cpm:.3f}" for cpm in row] for name, row in cpms.items()})
     _show("Reported: found, FP a scan", thicknesses, reported)
+    flag_detector(options, cases)
     with output_file(plot, []) as scratch:
         plot_thickness(thicknesses, cpms, scratch)
     say(f"\nWrote {plot}.")

@@ -13,6 +13,7 @@ class Grouping(StrEnum):
     SUBTLETY = "subtlety"
     MALIGNANCY = "malignancy"
     THICKNESS = "thickness"
+    ATTACHMENT = "attachment"
 
 
 class Matching(StrEnum):

@@ -4,13 +4,14 @@ import hashlib
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cad_core.anatomy.lungs import Lungs, find_lungs
 from cad_core.detection.tuning import Tuning
 from cad_core.errors import Declined, InputError
+from cad_core.evaluation.attachment import Attachment, attachment_of
 from cad_core.evaluation.choices import AGREED_READERS, Matching
 from cad_core.evaluation.froc import MISSED, Froc, Interval, Matches, bootstrap, hits, match
 from cad_core.evaluation.outlined import Outlines
@@ -76,6 +77,8 @@ class Trial:
     case: Case
     truth: tuple[Label, ...]
     matches: Matches
+    attachments: tuple[Attachment, ...] = ()
+    """One for each of `truth`, once `with_attachments` has read the images."""
 
     @classmethod
     def of(
@@ -85,6 +88,13 @@ class Trial:
         truth = _truth(case, readers)
         rule = _outlines(case, truth).hits if matching == Matching.OUTLINE and truth else hits
         return cls(case, truth, match(marks, truth, (*case.nodules, *case.ignore), rule=rule))
+
+    def with_attachments(self, load: Load) -> "Trial":
+        """The trial with each nodule's attachment, judged on the untrimmed image."""
+        if not self.truth:
+            return self
+        scan = load(self.case.path)
+        return replace(self, attachments=tuple(attachment_of(scan, label) for label in self.truth))
 
 
 def _outlines(case: Case, truth: Sequence[Label]) -> Outlines:

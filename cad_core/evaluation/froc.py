@@ -22,6 +22,8 @@ RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 """The false positives per scan at which the CPM averages the sensitivity."""
 BAND_RATES = np.exp2(np.arange(-48, 49) / 16)
 """Where curves are drawn: 16 steps to each doubling, from the first of `RATES` to the last."""
+AREA_RATE = 10
+"""The false positives per scan at which the area under the curve ends."""
 MAX_MARKS = 100
 MISSED = -math.inf
 """The score of a nodule that no mark hit."""
@@ -82,6 +84,12 @@ def match(
     )
 
 
+def froc_areas(nodule_scores: Array, false_scores: Array, most_false: int) -> Array:
+    """For each row of both, the mean sensitivity from no false mark to `most_false` of them."""
+    strongest = np.sort(np.partition(false_scores, -most_false, axis=1)[:, -most_false:], axis=1)
+    return np.array([np.searchsorted(*pair).mean() for pair in zip(strongest, nodule_scores, strict=True)]) / most_false
+
+
 class Froc:
     """The curve of at least one nodule and one scan: from (0, 0) through a point for each distinct score."""
 
@@ -90,6 +98,7 @@ class Froc:
         if not (true.size and scans > 0):
             raise ValueError("A FROC curve needs at least one nodule and one scan.")
         self.nodules, self.scans = true.size, scans
+        self._true, self._false = true, false
         self._found = true > MISSED
         negated, points = np.unique(-np.concatenate([[math.inf], true[self._found], false]), return_inverse=True)
         self._thresholds = -negated
@@ -108,6 +117,13 @@ class Froc:
     def cpm(self) -> float:
         """The competition performance metric: the mean sensitivity at `RATES`."""
         return float(self.sensitivities().mean())
+
+    @property
+    def area(self) -> float:
+        """The mean sensitivity from 0 to `AREA_RATE`. A false positive that ties with a nodule counts as above it."""
+        most_false = AREA_RATE * self.scans
+        false = np.pad(self._false, (0, most_false), constant_values=MISSED)
+        return float(froc_areas(self._true[None], false[None], most_false)[0])
 
     def threshold(self, rate: float) -> float:
         """The lowest score at and above which there are at most `rate` false positives a scan, or infinity."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binomtest
 
+from cad_core.evaluation.attachment import Attachment
 from cad_core.evaluation.choices import Grouping
-from cad_core.evaluation.composite import Composite
+from cad_core.evaluation.composite import Composite, Trial
 from cad_core.evaluation.froc import RATES, Froc, Interval
 from cad_core.labels import Label
 from cad_core.measurement.attenuation import TYPES, readers_attenuation
@@ -19,6 +20,7 @@ NAMES = {
     Grouping.SUBTLETY: ("2 or less", "over 2, under 4", "4 or more"),
     Grouping.MALIGNANCY: ("2.5 or less", "over 2.5, under 3.5", "3.5 or more"),
     Grouping.THICKNESS: ("1.25 mm or less", "over 1.25 to 2.5 mm", "over 2.5 mm"),
+    Grouping.ATTACHMENT: tuple(map(str, Attachment)),
 }
 
 
@@ -56,9 +58,15 @@ def group_name(by: Grouping, label: Label, thickness_mm: float | None) -> str:
     return str(readers_attenuation(value)) if by == Grouping.TEXTURE else NAMES[by][sum(places[by])]
 
 
+def _names(by: Grouping, trial: Trial) -> list[str]:
+    if by == Grouping.ATTACHMENT:
+        return list(map(str, trial.attachments)) or [UNKNOWN] * len(trial.truth)
+    return [group_name(by, label, trial.case.thickness_mm) for label in trial.truth]
+
+
 def groups_of(composite: Composite, by: Grouping, *, draws: int = 1000, seed: int = 0) -> list[Group]:
     """The groups that have a nodule, in order. There are none if no nodule has the property."""
-    names = np.array([group_name(by, label, t.case.thickness_mm) for t in composite.sought for label in t.truth])
+    names = np.array([name for trial in composite.sought for name in _names(by, trial)])
     groups = []
     for name in (*NAMES[by], UNKNOWN) if (names != UNKNOWN).any() else ():
         if (among := names == name).any():

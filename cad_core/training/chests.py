@@ -12,7 +12,7 @@ from cad_core.errors import InputError
 from cad_core.labels import POSITION, position
 from cad_core.scan import Array, Grid, Point
 from cad_core.tables import Row, read_table
-from cad_core.volume_file import read_array
+from cad_core.volume_file import read_array, volume_name
 
 
 class Kind(StrEnum):
@@ -79,7 +79,7 @@ def read_chests(labels: Path, data: Path, split: str | None = None) -> list[Ches
     chests = []
     for row in read_table(labels / "chests.csv", ("folder", "seriesuid", "patient", "split")):
         path, series, own = data / row.text("folder"), row.text("seriesuid"), row.text("split").lower()
-        anatomy = labels / "anatomy" / f"{path.name}.nii.gz"
+        anatomy = labels / "anatomy" / f"{volume_name(path) or path.name}.nii.gz"
         if split in (None, own):
             if not path.exists():
                 raise InputError(f"{labels / 'chests.csv'} names {path}, which does not exist.")

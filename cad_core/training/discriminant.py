@@ -106,9 +106,3 @@ class Scatter(NamedTuple):
         added = (self.difference - weights @ rows) / own
         others = (weights[:, None] - explained * added).astype(values.dtype)
         return np.asarray((values[:, chosen] @ others + values * added.astype(values.dtype)).T)
-
-
-def froc_areas(nodule_scores: Array, false_scores: Array, most_false: int) -> Array:
-    """For each row of both, the mean sensitivity from no false mark to `most_false` of them."""
-    strongest = np.sort(np.partition(false_scores, -most_false, axis=1)[:, -most_false:], axis=1)
-    return np.array([np.searchsorted(*pair).mean() for pair in zip(strongest, nodule_scores, strict=True)]) / most_false

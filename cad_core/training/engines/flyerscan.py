@@ -8,14 +8,13 @@ import numpy as np
 
 from cad_core.detection.flyerscan.bank import GROUPS, feature_names
 from cad_core.detection.flyerscan.engine import FlyerScan
+from cad_core.evaluation.froc import AREA_RATE, froc_areas
 from cad_core.features.normal_scores import LEVELS, knots_of, normal_scores, terms
 from cad_core.scan import Array
-from cad_core.training.discriminant import Scatter, by_roc_area, froc_areas
+from cad_core.training.discriminant import Scatter, by_roc_area
 from cad_core.training.engines.examples import FALSE, Example
 from cad_core.training.engines.sampling import bags_of
 
-FALSE_MARKS_PER_SCAN = 10
-"""Where the FROC's area ends."""
 USUAL_FALSE_PER_SCAN = 1800
 """It stands in when no whole scan is among the examples."""
 MOST_FALSE = 30_000
@@ -89,7 +88,7 @@ def fit(examples: Sequence[Example], seed: int, recipe: Recipe = SHIPPED) -> Fly
     ranked = by_roc_area(balanced, np.arange(2 * true) < true)[: recipe.ranked]
 
     per_scan = np.mean([(e.nodule == FALSE).sum() for e in examples if not e.crop] or USUAL_FALSE_PER_SCAN)
-    most_false = int(np.ceil((len(values) - true) * FALSE_MARKS_PER_SCAN / max(per_scan, FALSE_MARKS_PER_SCAN)))
+    most_false = int(np.ceil((len(values) - true) * AREA_RATE / max(per_scan, FALSE_MARKS_PER_SCAN)))
     count = min(recipe.chosen, max(classes.nodules[-1] // _NODULES_PER_FEATURE, _LEAST_FEATURES))
     scores = np.ascontiguousarray(normal_scores(values[:, ranked], knots[:, ranked]))
     chosen = ranked[_forward(scores, classes, count, most_false)]

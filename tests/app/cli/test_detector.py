@@ -20,7 +20,9 @@ def cpms(output):
 
 
 def test_the_composite_benchmark_sets_the_peer_beside_us(run, lidc, tmp_path):
-    output = run("evaluate", "composite", *lidc, "--split", "train", "--by", "thickness").output
+    output = run("evaluate", "composite", *lidc, "--split", "train", "--by", "thickness", "--by", "attachment").output
+    assert "Attachment" in output
+    assert "False marks at 1 FP per scan" in output
     assert "over 1.25 to 2.5 mm  2 of 2" in output
     assert cpms(output) == [1, 1, 0.5]
     assert (tmp_path / "composite-froc.png").read_bytes().startswith(b"\x89PNG")

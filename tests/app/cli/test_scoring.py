@@ -1,7 +1,17 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
+
+from app.cli import display
+from cad_core import weights
+from cad_core.labels import MARK_COLUMNS, POSITION
+from cad_core.phantom import DEFAULT_NODULES, chest_phantom
+from cad_core.phantom.torso import torso
+from cad_core.tables import write_table
+from cad_core.training.patients import write_patients
+from cad_core.volume_file import write_nifti
 
 ARGUMENTS = ("evaluate", "detection", "marks.csv", "--truth", "truth.csv", "--series", "series.csv")
 MARKS = "seriesuid,coordX,coordY,coordZ,probability\n"
@@ -33,6 +43,7 @@ def test_deeplung_on_luna16(run, shared_data):
 def test_marks_on_unlisted_scans_are_dropped_with_a_warning(run):
     result = run(*ARGUMENTS, "--plot", "plots/curve.svg")
     assert "CPM 0.857" in result.stdout  # Half the nodules at 1/8 and 1/4, both at the five other rates.
+    assert "FROC area from 0 to 10 FP per scan: 9.75 of 10, a mean sensitivity of 0.975" in result.stdout
     assert result.stderr == "Warning: 1 scan with marks but not listed, so not scored: z\n"
     assert "marks: CPM 0.857" in Path("plots/curve.svg").read_text()
 
@@ -105,6 +116,8 @@ def test_each_grouping_has_a_table_and_a_plot(run):
     [
         ("--by subtlety", 1, "No nodule's subtlety is known; give the table of nodules a column subtlety."),
         ("--by thickness", 1, "give --scans, or --series a column thickness_mm."),
+        ("--by attachment", 1, "No nodule's attachment is known; give --scans."),
+        ("--detector absent", 1, "absent does not hold a trained detector."),
         ("--readers 5", 1, "has no nodule of 5 readers or more"),
         ("--match outline", 2, "go together"),
         ("--match outline --outlines .", 1, "has no volume that is named after a scan, such as a.nii.gz."),
@@ -114,3 +127,36 @@ def test_what_the_tables_cannot_answer_is_refused(run, options, status, message)
     result = run(*ARGUMENTS, *options.split(), status=status)
     assert message in result.stderr
     assert not result.stdout
+
+
+@pytest.mark.usefixtures("small_study")
+def test_training_patients_are_flagged(run, monkeypatch):
+    Path("own").mkdir()
+    assert "unknown whether the detector was trained" in run(*ARGUMENTS, "--detector", "own").stderr
+    write_patients(Path("own/patients.csv"), [("someone", "b")])
+    flagged = run(*ARGUMENTS, "--detector", "own").stdout
+    assert "NOT HELD OUT: the detector was trained on the patients of 1 of 2 cases (b)" in flagged
+    assert "NOT HELD OUT" not in run(*ARGUMENTS).stdout
+    monkeypatch.setattr(weights, "DETECTOR", Path("own"))
+    assert "NOT HELD OUT if the marks are from Nodulant's shipped detector" in run(*ARGUMENTS).stdout
+
+
+def test_with_scans_false_marks_have_a_size_and_kind_and_nodules_an_attachment(run, monkeypatch):
+    monkeypatch.setattr(display.stdout, "_width", 200)
+    mass, solid, pleural = (DEFAULT_NODULES[number] for number in (0, 1, 4))
+    scan = chest_phantom(nodules=(mass, solid, pleural), slice_mm=2.5, pixel_mm=1.5)
+    Path("scans").mkdir()
+    write_nifti(Path("scans/a.nii"), scan.hu, scan.grid)
+    write_table(Path("truth.csv"), (*POSITION, "diameter_mm"), [("a", *pleural.center_mm, pleural.diameter_mm)])
+    body = torso()
+    heart = body.grid.to_mm(np.unravel_index(body.heart.argmin(), body.grid.shape)).tolist()
+    points = pleural.center_mm, mass.center_mm, heart, (0, 0, 900), solid.center_mm
+    write_table(Path("marks.csv"), MARK_COLUMNS, [("a", *point, -rank) for rank, point in enumerate(points)])
+
+    result = run(*ARGUMENTS[:5], "--scans", "scans", "--by", "attachment", "--rate", 3, "--draws", 40)
+    output = " ".join(result.stdout.split())
+    assert "pleural 1 of 1" in output
+    assert "False marks at 3 FP per scan: 3" in output
+    assert "lung 0 0 1 outside the scan 1 0 0" in output
+    assert "Marks on normal anatomy: 1" in output
+    assert " a heart " in output

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cad_core.evaluation.froc import MISSED, RATES, Froc, bootstrap, match
+from cad_core.evaluation.froc import MISSED, RATES, Froc, bootstrap, froc_areas, match
 from cad_core.labels import Label, read_labels, read_marks
 from cad_core.report import Mark
 from cad_core.tables import read_list
@@ -150,3 +150,15 @@ def test_paired_draws_keep_a_scans_nodules_and_false_marks_together():
     nodules, false = [[0.5], []], [[0.9] * 20, []]
     assert bootstrap(nodules, false, paired=True).cpm == (0, 0)
     assert bootstrap(nodules, false, paired=False).cpm == (0, 1)
+
+
+def test_the_froc_area_counts_the_strongest_false_marks_that_each_nodule_outscores():
+    nodules, false = np.array([[9, 5, 0], [4, 4, 4]]), np.array([[1, 6, 4], [4, 4, 0]])
+    assert froc_areas(nodules, false, 2).tolist() == [0.5, 0]
+
+
+@pytest.mark.parametrize("false_marks", [0, 7, 100])
+def test_the_area_is_that_under_the_curve_up_to_ten_false_marks_a_scan(false_marks):
+    random = np.random.default_rng(0)
+    froc = Froc([*random.normal(size=9), MISSED], random.normal(size=false_marks), scans=2)
+    assert froc.area == pytest.approx(froc.sensitivities(np.arange(0.25, 10, 0.5)).mean())

@@ -8,7 +8,6 @@ from cad_core.training.discriminant import (
     Thresholds,
     by_roc_area,
     discriminant,
-    froc_areas,
     stepwise,
     stepwise_discriminant,
 )
@@ -92,8 +91,3 @@ def test_adding_each_feature_at_once_equals_fitting_each(chosen):
     scores = Scatter.of(values, TRUTH, np.ones(600), 0).with_each_added(values, chosen)
     for feature in (1, 3):
         assert scores[feature] == pytest.approx(values @ discriminant(values, TRUTH, [*chosen, feature]))
-
-
-def test_the_froc_area_counts_the_strongest_false_marks_that_each_nodule_outscores():
-    nodules, false = np.array([[9, 5, 0], [4, 4, 4]]), np.array([[1, 6, 4], [4, 4, 0]])
-    assert froc_areas(nodules, false, 2).tolist() == [0.5, 0]
