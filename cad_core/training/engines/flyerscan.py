@@ -88,7 +88,7 @@ def fit(examples: Sequence[Example], seed: int, recipe: Recipe = SHIPPED) -> Fly
     ranked = by_roc_area(balanced, np.arange(2 * true) < true)[: recipe.ranked]
 
     per_scan = np.mean([(e.nodule == FALSE).sum() for e in examples if not e.crop] or USUAL_FALSE_PER_SCAN)
-    most_false = int(np.ceil((len(values) - true) * AREA_RATE / max(per_scan, FALSE_MARKS_PER_SCAN)))
+    most_false = int(np.ceil((len(values) - true) * AREA_RATE / max(per_scan, AREA_RATE)))
     count = min(recipe.chosen, max(classes.nodules[-1] // _NODULES_PER_FEATURE, _LEAST_FEATURES))
     scores = np.ascontiguousarray(normal_scores(values[:, ranked], knots[:, ranked]))
     chosen = ranked[_forward(scores, classes, count, most_false)]
