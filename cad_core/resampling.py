@@ -30,7 +30,9 @@ def resample(values: Array, source: Grid, target: Grid, *, outside: float = 0.0)
 def nearest(labels: Array, source: Grid, target: Grid) -> Array:
     """The label of the nearest voxel at each voxel centre of `target`, and 0 outside the source."""
     mapping = np.linalg.solve(source.affine, target.affine)
-    return np.asarray(ndimage.affine_transform(labels, mapping, output_shape=target.shape, order=0, mode="grid-constant"))
+    return np.asarray(
+        ndimage.affine_transform(labels, mapping, output_shape=target.shape, order=0, mode="grid-constant")
+    )
 
 
 def windowed(scan: Scan, target: Grid) -> Array:

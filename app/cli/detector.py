@@ -26,16 +26,20 @@ def train_detector(
     start: Annotated[
         str | None, typer.Option(metavar=f"{SHIPPED}|DIR", help="A detector to fine-tune: ours, or one in a folder.")
     ] = None,
-    proposer_steps: Annotated[int, typer.Option(min=0, help="Batches for the first network; 0 keeps that of --start.")] = 7200,
+    proposer_steps: Annotated[
+        int, typer.Option(min=0, help="Batches for the first network; 0 keeps that of --start.")
+    ] = 7200,
     judge_steps: Annotated[int, typer.Option(min=1, help="Batches for each second network, without its fold.")] = 5000,
     final_steps: Annotated[
-        int | None, typer.Option(min=1, help="Batches for each after that, on all patients.", show_default="2.4 times those")
+        int | None,
+        typer.Option(min=1, help="Batches for each after that, on all patients.", show_default="2.4 times those"),
     ] = None,
     folds: Annotated[int, typer.Option(min=2, max=8, help="Second networks, each first leaving a fold out.")] = 2,
     pasted: Annotated[int, typer.Option(min=0, help="Attempts to paste a nodule into another lung.")] = 3200,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the first weights and the batches.")] = 0,
     labels: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Labelled chests under --data, with their anatomy, to learn from too.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Labelled chests under --data, with their anatomy, to learn from too."),
     ] = None,
     background: Annotated[
         list[Path] | None, typer.Option(metavar="INPUT", help="A chest without labels to learn false marks from.")
@@ -55,7 +59,16 @@ def train_detector(
         raise typer.BadParameter("--labels names chests under --data, so give that too")
     origin = None if start is None else weights.DETECTOR if start == SHIPPED else Path(start)
     first = Detector.load(origin) if origin else None
-    plan = Plan(proposer_steps, judge_steps, folds, final_steps or round(2.4 * judge_steps), pasted, seed, first, background or ())
+    plan = Plan(
+        proposer_steps,
+        judge_steps,
+        folds,
+        final_steps or round(2.4 * judge_steps),
+        pasted,
+        seed,
+        first,
+        background or (),
+    )
     for path in plan.background:
         path.stat()  # They are first read hours into the run.
     cases = labelled.cases("train")

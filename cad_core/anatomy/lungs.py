@@ -51,7 +51,9 @@ class Lungs(Segmentation):
         """A grid that is all taken for lung, to confine a search to it."""
         labels, z = np.full(grid.shape, RIGHT, np.uint8), grid.corners_mm[:, 2]
         coverage = Coverage(top_cut=False, bottom_cut=False, z_range_mm=(z.min(), z.max()))
-        return cls(grid, np.full(grid.shape, AIR_HU), labels, np.ones(grid.shape), np.zeros(grid.shape), labels, coverage)
+        return cls(
+            grid, np.full(grid.shape, AIR_HU), labels, np.ones(grid.shape), np.zeros(grid.shape), labels, coverage
+        )
 
     def structure_at(self, points_mm: ArrayLike) -> Array:
         """The `Structure` at each point; OTHER outside the grid."""
@@ -97,12 +99,12 @@ def lungs_in(chest: Segmentation) -> Lungs:
     mask = _large_pieces(chest)
     if not mask.any():
         raise NotAChest("The images show no lung, so they are not a chest CT.")
-    unscanned = _unscanned(chest.hu)
+    rim = _rim_of_field(chest.hu)
     box = bounds(mask, _MARGIN)
     chest, mask = chest[box], mask[box]
 
     aerated = mask & (chest.hu < _AERATED_HU)
-    coverage = _coverage(mask, aerated, unscanned[box], chest.grid)
+    coverage = _coverage(mask, aerated, rim[box], chest.grid)
     ml = np.count_nonzero(aerated) * chest.grid.voxel_mm3 / 1000
     if ml < (_MIN_CHEST_ML if coverage.complete else _MIN_PART_ML):
         raise NotAChest("The images show too little lung to be a chest CT.")
@@ -147,19 +149,19 @@ def _shrunken(labels: Array) -> Side | None:
     return Side.RIGHT if 2 * right < left else Side.LEFT if 2 * left < right else None
 
 
-def _unscanned(hu: Array) -> Array:
-    """The edges of the slices, and the padding that reaches in from them."""
+def _rim_of_field(hu: Array) -> Array:
+    """The edges of the slices, and the padding that reaches in from them with the voxels next to it."""
     edges = slice_edges(hu.shape)
-    return np.asarray(edges | touching(hu < AIR_HU + 30, edges))
+    return np.asarray(edges | grown(touching(hu < AIR_HU + 30, edges), 1, IN_PLANE))
 
 
-def _coverage(mask: Array, aerated: Array, unscanned: Array, grid: Grid) -> Coverage:
+def _coverage(mask: Array, aerated: Array, rim: Array, grid: Grid) -> Coverage:
     pixel_mm2 = np.linalg.norm(np.cross(grid.affine[:3, 1], grid.affine[:3, 2]))
     z = grid.to_mm(np.argwhere(surface(mask)))[:, 2]
     return Coverage(
         top_cut=bool(aerated[-1].sum() * pixel_mm2 >= CUT_MM2),
         bottom_cut=bool(aerated[0].sum() * pixel_mm2 >= CUT_MM2),
-        sides_cut=bool((aerated & ~unscanned & grown(unscanned, 2, IN_PLANE)).sum() * pixel_mm2 >= 2 * _SIDE_CUT_MM2),
+        sides_cut=bool((aerated & rim).sum() * pixel_mm2 >= _SIDE_CUT_MM2),
         z_range_mm=(z.min(), z.max()),
     )
 

@@ -70,7 +70,9 @@ def segment(scan: Scan, network: AnatomyNetwork | None = None) -> Segmentation:
     spare = [max(_LEAST_SIDE - side, side % 2) for side in hu.shape]
     pads = [pad for more in spare[::-1] for pad in (more // 2, more - more // 2)]
     padded = functional.pad(torch.from_numpy(hu.astype(np.float32))[None], pads, mode="replicate")
-    slabs = [_answers(network.logits(cells)[0]) for cells in network.features(padded.to(device())).split(_SLAB_CELLS, 1)]
+    slabs = [
+        _answers(network.logits(cells)[0]) for cells in network.features(padded.to(device())).split(_SLAB_CELLS, 1)
+    ]
     own = tuple(slice(more // 2, more // 2 + side) for more, side in zip(spare, hu.shape, strict=True))
     return Segmentation(coarse.grid[box], hu, *(np.concatenate(parts)[own] for parts in zip(*slabs, strict=True)))
 

@@ -46,7 +46,9 @@ def outline_at(network: OutlineNetwork, scan: Scan, point_mm: ArrayLike, diamete
     return outlines_at(network, scan, [(point_mm, diameter_mm)])[0]
 
 
-def outlines_at(network: OutlineNetwork, scan: Scan, seeds: Sequence[Seed], lungs: Lungs | None = None) -> list[Outline]:
+def outlines_at(
+    network: OutlineNetwork, scan: Scan, seeds: Sequence[Seed], lungs: Lungs | None = None
+) -> list[Outline]:
     """`outline_at` for each seed, in less time. With `lungs`, they stop at the aorta, the wall and other structures."""
     outlines: list[Outline] = []
     for first in range(0, len(seeds), BATCH):
@@ -90,7 +92,9 @@ def _outline(logits: Array, view: Grid, point: Array) -> Outline:
     return Outline.of(_piece(fine_logits, fine, point), fine)
 
 
-def _fitted(network: OutlineNetwork, scan: Scan, first_views: list[Grid], points: list[Array], lungs: Lungs | None) -> list[Grid]:
+def _fitted(
+    network: OutlineNetwork, scan: Scan, first_views: list[Grid], points: list[Array], lungs: Lungs | None
+) -> list[Grid]:
     """Each view, moved and scaled until it suits the nodule that it shows."""
     views, unsettled = list(first_views), list(range(len(points)))
     for _ in range(MAX_LOOKS):

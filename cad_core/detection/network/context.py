@@ -46,4 +46,6 @@ def evidence(diameters_mm: Array, pulmonary: Array, lesion: Array) -> Array:
     """What to add to the judges' logit: less on normal anatomy, more on a lesion. The model sees small things badly."""
     against = AGAINST * np.log((pulmonary / SURELY_PULMONARY).clip(0.01, 1))
     in_favour = IN_FAVOUR * np.interp(lesion, (0.4, 0.9), (0, 1))
-    return np.asarray(against * np.interp(diameters_mm, (4, 12), (0.1, 1)) + in_favour * np.interp(diameters_mm, (10, 16), (0, 1)))
+    return np.asarray(
+        against * np.interp(diameters_mm, (4, 12), (0.1, 1)) + in_favour * np.interp(diameters_mm, (10, 16), (0, 1))
+    )

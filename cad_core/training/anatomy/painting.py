@@ -135,7 +135,9 @@ def _contrast(hu: Array, labels: Array, random: np.random.Generator) -> None:
         hu -= (blood & (labels != Structure.BONE)) * (hu - 42).clip(min=0) * random.uniform(0.85, 1)
     elif draw < 0.5:
         gains = np.zeros(UNLABELLED + 1, np.float32)
-        gains[[Structure.AORTA, Structure.HEART, Structure.VESSEL]] = random.uniform(40, 260) * random.uniform(0.5, 1.3, 3)
+        gains[[Structure.AORTA, Structure.HEART, Structure.VESSEL]] = random.uniform(40, 260) * random.uniform(
+            0.5, 1.3, 3
+        )
         hu += ndimage.uniform_filter(gains[labels], 3) * _edge(hu + 40, 100) * _edge(170 - hu, 150)
 
 
@@ -190,7 +192,9 @@ def _blob(
     """A box, and in it the millimetres by which each voxel lies within a lobulated ellipsoid."""
     radius = diameter_mm / 2
     centre, reach = np.clip(centre, 0, np.subtract(shape, 1)), 1.6 * radius / VOXEL_MM + 2
-    box = tuple(slice(max(int(at - reach), 0), min(int(at + reach) + 1, n)) for at, n in zip(centre, shape, strict=True))
+    box = tuple(
+        slice(max(int(at - reach), 0), min(int(at + reach) + 1, n)) for at, n in zip(centre, shape, strict=True)
+    )
     axes = Rotation.random(rng=random).as_matrix() * np.exp(random.normal(0, 0.16, 3)) * VOXEL_MM
     offsets = (np.moveaxis(np.mgrid[box], 0, -1) - centre).astype(np.float32) @ axes.astype(np.float32)
     depth = radius - np.sqrt(np.einsum("...i,...i", offsets, offsets))
@@ -224,5 +228,7 @@ def _noise(shape: tuple[int, ...], grain: float, random: np.random.Generator) ->
 
 @cache
 def _noise_volume(grain: float) -> Array:
-    noise = ndimage.gaussian_filter(np.random.default_rng(0).standard_normal((_NOISE_SIDE,) * 3, np.float32), grain, mode="wrap")
+    noise = ndimage.gaussian_filter(
+        np.random.default_rng(0).standard_normal((_NOISE_SIDE,) * 3, np.float32), grain, mode="wrap"
+    )
     return np.asarray(noise / noise.std())

@@ -82,7 +82,9 @@ def random_crop(atlases: Sequence[Atlas], phantoms: Sequence[Atlas], shape: Shap
     pool = phantoms if draw > 1 - PHANTOM_SHARE else atlases
     pairs = [(atlas, site) for atlas in pool for site in SITES if site in atlas.sites]
     # A scan of the whole body has more to show of what is no chest.
-    odds = np.array([SITES[site] * (atlas.grid.shape[0] / 170) ** (2 if site == "body" else 0.5) for atlas, site in pairs])
+    odds = np.array(
+        [SITES[site] * (atlas.grid.shape[0] / 170) ** (2 if site == "body" else 0.5) for atlas, site in pairs]
+    )
     atlas, site = pairs[random.choice(len(pairs), p=odds / odds.sum())]
     crop = warped_crop(atlas, site, shape, random)
     paint(crop, site, random)

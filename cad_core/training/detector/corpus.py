@@ -123,7 +123,9 @@ class Image:
         """Points (mm) of lung beside these structures, and points of the structures within 9 mm of lung."""
         assert self.lungs
         lung, own = np.isin(self.lungs.structures, LUNG), np.isin(self.lungs.structures, structures)
-        return self.lungs.grid.to_mm(np.argwhere(lung & grown(own))), self.lungs.grid.to_mm(np.argwhere(own & grown(lung, 3)))
+        return self.lungs.grid.to_mm(np.argwhere(lung & grown(own))), self.lungs.grid.to_mm(
+            np.argwhere(own & grown(lung, 3))
+        )
 
     def on_normal_anatomy(self, points_mm: Array) -> Array:
         """For each point, whether it lies on a structure outside the lungs, or on a finding known to be normal."""

@@ -19,7 +19,10 @@ def with_chests(cases: Sequence[Case], chests: Sequence[Chest]) -> list[Case]:
     by_series = {chest.seriesuid: chest for chest in chests}
     read = {case.seriesuid for case in cases if not case.own}
     return [
-        *(_joined(case, chest) if not case.own and (chest := by_series.get(case.seriesuid)) else case for case in cases),
+        *(
+            _joined(case, chest) if not case.own and (chest := by_series.get(case.seriesuid)) else case
+            for case in cases
+        ),
         *(_case(chest) for chest in chests if chest.seriesuid not in read),
     ]
 
@@ -27,7 +30,8 @@ def with_chests(cases: Sequence[Case], chests: Sequence[Chest]) -> list[Case]:
 def _joined(case: Case, chest: Chest) -> Case:
     def outlined(finding: Finding) -> bool:
         return any(
-            np.linalg.norm(np.subtract(label.center_mm, finding.center_mm)) < max(label.diameter_mm, finding.diameter_mm) / 2
+            np.linalg.norm(np.subtract(label.center_mm, finding.center_mm))
+            < max(label.diameter_mm, finding.diameter_mm) / 2
             for label in case.nodules
         )
 
@@ -50,4 +54,6 @@ def _case(chest: Chest) -> Case:
 
 
 def _label(finding: Finding) -> Label:
-    return Label(finding.center_mm, finding.diameter_mm, readers=READERS if finding.kind is Kind.TUMOUR else AGREED_READERS)
+    return Label(
+        finding.center_mm, finding.diameter_mm, readers=READERS if finding.kind is Kind.TUMOUR else AGREED_READERS
+    )

@@ -76,7 +76,11 @@ def pasted_images(hosts: Sequence[Image], donors: Sequence[Donor], rounds: Itera
         smallest, largest = {"mass": (12, 75), "faint": (6, 26), "same": (donor.label.diameter_mm,) * 2}[kind]
         diameter = float(np.exp(random.uniform(np.log(smallest), np.log(largest))))
         centrally = kind == "mass" and len(central[host]) and random.random() < CENTRAL_SHARE
-        place = random.choice(central[host]) + random.normal(0, diameter / 6, 3) if centrally else host.somewhere_in_lung(random)
+        place = (
+            random.choice(central[host]) + random.normal(0, diameter / 6, 3)
+            if centrally
+            else host.somewhere_in_lung(random)
+        )
         if image := paste(host, donor, place, diameter, random, faint=kind == "faint"):
             images.append(image)
     return images

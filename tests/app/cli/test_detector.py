@@ -37,6 +37,7 @@ def test_fine_tuning_gives_another_detector_that_still_finds_the_nodules(run, li
         "calibration.json",
         "judge-0.safetensors",
         "judge-1.safetensors",
+        "patients.csv",
         "proposer.safetensors",
         "tuning.json",
     ]

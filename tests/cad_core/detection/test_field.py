@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -29,7 +31,7 @@ def test_a_piece_keeps_its_vessel_and_pleural_nodule_and_loses_its_wall(beyond_h
 
 
 def test_a_whole_scans_lung_loses_its_rim():
-    whole = field_of(scan(), Lungs(GRID, (X < 42).astype(np.uint8), None))
+    whole = field_of(scan(), replace(Lungs.filling(GRID), labels=(X < 42).astype(np.uint8)))
     assert whole.interior[X < 35].all()
     assert not whole.interior[WALL].any()
 
@@ -64,6 +66,4 @@ def test_a_large_piece_is_searched_only_around_its_lung(hu, shape):
 def test_more_lung_than_any_chest_holds_is_declined():
     grid = Grid.upright((0, 0, 0), 11, 50)
     with pytest.raises(Declined, match="126 litres"):
-        field_of(
-            Scan(np.full(grid.shape, -850, np.int16), grid.affine), Lungs(grid, np.ones(grid.shape, np.uint8), None)
-        )
+        field_of(Scan(np.full(grid.shape, -850, np.int16), grid.affine), Lungs.filling(grid))
