@@ -19,7 +19,7 @@ _MAX_EDGE_POINTS = 1500
 
 
 def pleura_distance(scan: Scan, rim_mm: Array, outline: Outline, *, sides_cut: bool) -> float | None:
-    """Millimetres from an outline to the wall, whose rough place is a rim around the lung; None if the image ends first.
+    """Millimetres from an outline to the wall, which lies near a rim around the lung; None if the image ends first.
 
     Rays run from the outline to the rim. On each, the wall begins where the image last rises from lung to tissue.
     Where it does not rise, as between two lungs that touch, the rim stands in for the wall.

@@ -34,7 +34,7 @@ class Atlas:
 
     @cached_property
     def sites(self) -> dict[str, Array]:
-        """Points (mm) by name: where each structure meets lung, `lung`, `body` and `hiatus`. Absent ones are left out."""
+        """Points (mm) where each structure meets lung, and in `lung`, `body` and `hiatus`, as far as there are any."""
         labels = self.labels.numpy()
         lung = np.isin(labels, LUNG)
         beside = grown(lung, 2) & ~lung

@@ -113,7 +113,7 @@ def _proposals(image: Image, proposer: Proposer) -> Array:
 
 
 def _mistakes(image: Image, found: Array) -> list[Example]:
-    """Where no radiologist has read the lungs, what the proposer believes in may be real unless it is normal anatomy."""
+    """In lungs that no radiologist has read, what the proposer believes in may be real unless it is normal anatomy."""
     readers, normal = image.nearest_readers(found[:, :3]), image.on_normal_anatomy(found[:, :3])
     known = readers <= 0 if image.read else (readers == FALSE) & (normal | (found[:, 4] <= 0))
     frequencies = expit(found[:, 4] + 1).clip(EASIEST, HARDEST)

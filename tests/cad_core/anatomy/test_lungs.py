@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from cad_core.anatomy.lungs import LEFT, RIGHT, find_lungs
+from cad_core.anatomy.network import VOXEL_MM
 from cad_core.errors import Declined, NotAChest
 from cad_core.phantom import DEFAULT_NODULES, PhantomNodule, chest_phantom
 from cad_core.phantom.torso import torso
@@ -66,10 +67,10 @@ def assert_both_lungs(found):
 
 def test_the_mask_holds_all_of_each_lung(lungs):
     true = torso().grid.to_mm(np.argwhere(torso().lungs < -1))
-    assert (lungs.outside_mm(true) == 0).mean() > 0.999
+    assert (lungs.outside_mm(true) < VOXEL_MM).mean() > 0.999
     assert {lungs.side(point) for point in true[true[:, 0] < 0][::500]} == {Side.RIGHT}
     assert {lungs.side(point) for point in true[true[:, 0] > 0][::500]} == {Side.LEFT}
-    assert litres(lungs, RIGHT) + litres(lungs, LEFT) < 1.3 * len(true) * torso().grid.voxel_mm3 / 1e6
+    assert litres(lungs, RIGHT) + litres(lungs, LEFT) < 1.1 * len(true) * torso().grid.voxel_mm3 / 1e6
 
 
 @pytest.mark.parametrize("point", [HEART, LIVER, STOMACH_GAS, TRACHEA, SPINE, TABLE, ROOM])
@@ -118,7 +119,7 @@ def test_an_oblique_grid_gives_the_same_lungs_on_an_upright_one(chest, lungs, de
     turn[:3, :3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
     grid = Grid((140, 180, 180), turn @ Grid.upright((-179, -179, -174), 1, (2.5, 2, 2)).affine)
     found = find_lungs(Scan(resample(chest.hu, chest.grid, grid, outside=AIR_HU).astype(np.int16), grid.affine))
-    assert found.grid.affine == pytest.approx(Grid.cube(found.grid.affine[:3, 3], 1, 2).affine)
+    assert found.grid.affine == pytest.approx(Grid.cube(found.grid.affine[:3, 3], 1, VOXEL_MM).affine)
     assert found.coverage.complete
     for side in (RIGHT, LEFT):
         assert litres(found, side) == pytest.approx(litres(lungs, side), rel=0.04)
@@ -146,7 +147,7 @@ def test_one_lung_is_a_complete_chest(chest, lungs, xyz, sign, gone, kept):
 def test_lung_that_has_lost_most_of_its_air_is_still_inside(chest, xyz, below_z):
     dense = (resample(torso().lungs, torso().grid, chest.grid) < 0) & (xyz[2] < below_z)
     found = find_lungs(painted(chest, dense, chest.hu * 0.35))
-    assert (found.outside_mm(positions(chest.grid)[dense][::20]) == 0).mean() > 0.97
+    assert (found.outside_mm(positions(chest.grid)[dense][::20]) < VOXEL_MM).mean() > 0.97
     assert found.outside_mm([HEART, LIVER, STOMACH_GAS]).min() > 10
     assert found.coverage.complete
 
@@ -206,14 +207,14 @@ def test_a_few_slices_of_apex_are_never_complete(chest, z):
 
 def test_an_abdomen_with_gas_is_not_a_chest(chest):
     lung = resample(torso().lungs, torso().grid, chest.grid) < 3
-    with pytest.raises(NotAChest, match="no lung"):
+    with pytest.raises(NotAChest, match=r"(no|too little) lung"):
         find_lungs(between(painted(chest, lung, 40), -999, -60))
 
 
 def test_a_colon_full_of_stool_is_not_dense_lung(chest, xyz):
     x, y, z = xyz
     abdomen = painted(chest, resample(torso().lungs, torso().grid, chest.grid) < 3, 40)
-    with pytest.raises(NotAChest, match="no lung"):
+    with pytest.raises(NotAChest, match=r"(no|too little) lung"):
         find_lungs(between(painted(abdomen, (np.hypot(y + 15, z + 105) < 35) & (abs(x) < 90), -350), -999, -60))
 
 

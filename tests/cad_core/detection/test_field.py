@@ -32,8 +32,8 @@ def test_a_piece_keeps_its_vessel_and_pleural_nodule_and_loses_its_wall(beyond_h
 
 def test_a_whole_scans_lung_loses_its_rim():
     whole = field_of(scan(), replace(Lungs.filling(GRID), labels=(X < 42).astype(np.uint8)))
-    assert whole.interior[X < 35].all()
-    assert not whole.interior[WALL].any()
+    assert whole.interior[..., :35].all()
+    assert not whole.interior[..., 36:].any()
 
 
 def test_a_mass_stays_though_the_ball_would_fit_in_it():
