@@ -5,6 +5,7 @@ import numpy as np
 from cad_core.errors import Declined
 from cad_core.options import Options
 from cad_core.report import Coverage
+from cad_core.report.parenchyma import DiffuseOpacity
 from cad_core.scan import Scan
 
 THICK_MM = 3.0
@@ -41,7 +42,9 @@ def refuse_unfit(scan: Scan, coverage: Coverage, options: Options) -> None:
                 raise Declined(f"{len(hole)} slices in a row are missing from the lungs. Send the series again.")
 
 
-def stated(scan: Scan, coverage: Coverage, unmeasured: int = 0) -> tuple[str, ...]:
+def stated(
+    scan: Scan, coverage: Coverage, unmeasured: int = 0, opacity: DiffuseOpacity | None = None
+) -> tuple[str, ...]:
     """`unmeasured` counts the marks that were too many to outline."""
     cut = " and the ".join(
         end for end, is_cut in (("top", coverage.top_cut), ("bottom", coverage.bottom_cut)) if is_cut
@@ -55,4 +58,8 @@ def stated(scan: Scan, coverage: Coverage, unmeasured: int = 0) -> tuple[str, ..
         ),
         f"There were too many marks to measure: the smallest, {unmeasured} in all, are left out.": unmeasured,
     }
-    return (*(text for text, applies in limits.items() if applies), *scan.warnings)
+    return (
+        *([opacity.warning] if opacity else []),
+        *(text for text, applies in limits.items() if applies),
+        *scan.warnings,
+    )

@@ -25,7 +25,7 @@ Paragraph = tuple[str, int, Colour]
 
 WHITE, GREY, AMBER = (255, 255, 255), (175, 175, 175), (255, 190, 60)
 PALETTE = ((255, 214, 10), (60, 220, 255), (255, 110, 180), (110, 255, 110), (255, 150, 50), (190, 150, 255))
-DOUBTFUL = (125, 150, 205)
+DOUBTFUL = (125, 140, 255)
 LUNG_WINDOW_HU = (-1350, 150)
 PANEL = 288
 MARGIN = 12
@@ -36,7 +36,7 @@ FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")
 
 
 def colour_of(nodule: Nodule) -> Colour:
-    """Doubtful marks share one dull colour."""
+    """Doubtful marks share one colour."""
     return DOUBTFUL if nodule.doubtful else PALETTE[(nodule.number - 1) % len(PALETTE)]
 
 

@@ -1,4 +1,4 @@
-"""The analysis from end to end: lungs, marks, outlines, measurements, ratings; then priors.
+"""The analysis from end to end: lungs, marks, outlines, measurements, ratings, opacity and emphysema; then priors.
 
 `cad_core.guidelines.advise` comes last, and needs only the report.
 """
@@ -22,6 +22,8 @@ from cad_core.malignancy.library import read_library
 from cad_core.malignancy.lookup import with_similar
 from cad_core.measurement import measuring
 from cad_core.options import Options
+from cad_core.parenchyma.emphysema import measure_emphysema
+from cad_core.parenchyma.opacity import find_opacity
 from cad_core.report import Mark, Nodule, Report
 from cad_core.scan import Scan
 from cad_core.shortlist import shortlist, to_outline, tracking_uid
@@ -43,11 +45,14 @@ def analyze(scan: Scan, options: Options = DEFAULTS, lungs: Lungs | None = None)
     marks = engines.reported(candidates, options)
     outlined = to_outline(marks, options)
     nodules = shortlist(outlined, characterize(scan, outlined, lungs), options, scan.uid)
+    opacity, nodules = find_opacity(lungs, nodules)
     unmeasured, exhausted = len(marks) - len(outlined), engines.exhausted(candidates, marks)
     report = Report(
         series_uid=scan.uid,
         nodules=nodules,
-        warnings=limits.stated(scan, lungs.coverage, unmeasured) + exhausted + engines.limits,
+        diffuse_opacity=opacity,
+        emphysema=measure_emphysema(scan, lungs, opacity),
+        warnings=limits.stated(scan, lungs.coverage, unmeasured, opacity) + exhausted + engines.limits,
         capped=bool(unmeasured or exhausted),
         rating_scale=rating.rating_scale(),
         coverage=lungs.coverage,

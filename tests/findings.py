@@ -15,5 +15,5 @@ OPACITY = DiffuseOpacity(
     center_mm=(0, 0, -100),
     marks_mm=[(1, 2, 3), (4, 5, 6)],
 )
-EXTENT = "Widespread opacity: about 12% of the lungs (480 ml). By estimated lobe: left lower 31%."
+EXTENT = "Widespread opacity: about 12% of the lungs (480 ml). By estimated lobe: left lower 31.0%."
 EMPHYSEMA = Emphysema(percent=14.2, regions=[Share(side="right", estimated_lobe="upper", percent=28.5)])

@@ -62,7 +62,7 @@ def recommend(exam: Exam) -> Recommendation:
         worst, action = C0, f"Incomplete, since {exam.doubt or 'the reader has said so'}"
         notes = notes[bool(exam.doubt) :]
     if exam.opacity and not clinical.likely_infection:
-        action += ". If the abnormal lung is likely infection: category 0, and low-dose CT in 1 to 3 months"
+        notes.insert(0, "If the abnormal lung is likely infection: category 0, and low-dose CT in 1 to 3 months.")
     return Recommendation(
         guideline=Guideline.LUNG_RADS,
         category=worst,

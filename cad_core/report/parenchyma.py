@@ -23,6 +23,7 @@ class Share(BaseModel, frozen=True):
 
 class Pattern(StrEnum):
     WIDESPREAD = "widespread opacity"
+    PATCHY = "patchy opacity in both lungs"
     AIRLESS = "consolidation or collapse"
     CAVITY = "large cavity"
 
@@ -45,7 +46,7 @@ class DiffuseOpacity(BaseModel, frozen=True):
     def extent(self) -> str:
         """A sentence: how much, and where."""
         amount = f"about {max(self.percent, 1):.0f}% of the lungs ({self.volume_ml:,.0f} ml)"
-        return f"{self.name}: {amount}. {_listed(self.regions, '.0f')}"
+        return f"{self.name}: {amount}. {_listed(self.regions)}"
 
     @property
     def warning(self) -> str:
@@ -68,9 +69,9 @@ class Emphysema(BaseModel, frozen=True):
             return f"Emphysema was not measured, since {self.not_measured}."
         verdict = "which suggests" if self.percent >= EMPHYSEMA_PERCENT else "too little to suggest"
         measured = f"{self.percent:.1f}% of the lungs is under {EMPHYSEMA_HU} HU, {verdict} emphysema."
-        return f"{measured} {_listed(self.regions, '.1f')}"
+        return f"{measured} {_listed(self.regions)}"
 
 
-def _listed(regions: Iterable[Share], form: str) -> str:
-    shares = ", ".join(f"{one.side} {one.estimated_lobe or 'lung'} {one.percent:{form}}%" for one in regions)
+def _listed(regions: Iterable[Share]) -> str:
+    shares = ", ".join(f"{one.side} {one.estimated_lobe or 'lung'} {one.percent:.1f}%" for one in regions)
     return f"By {'estimated lobe' if any(one.estimated_lobe for one in regions) else 'side'}: {shares}."

@@ -31,7 +31,8 @@ def on(nodule, report):
 def test_every_kind_of_nodule_is_reported_once_and_nothing_else(report):
     assert [len(on(nodule, report)) for nodule in DEFAULT_NODULES] == [1] * len(DEFAULT_NODULES)
     assert [nodule.number for nodule in report.nodules] == list(range(1, len(DEFAULT_NODULES) + 1))
-    assert report.warnings == ()
+    assert (report.warnings, report.diffuse_opacity) == ((), None)
+    assert report.emphysema.percent < 1
     assert Report.model_validate_json(report.model_dump_json()) == report
 
 

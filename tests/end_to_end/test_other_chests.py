@@ -27,14 +27,16 @@ def test_an_effusion_and_a_collapsed_lobe_beside_nodules(chest, in_lung):
     report = analyze(denser(chest, in_lung & (effusion | upper_lobe)))
     assert nodule_at("left lower", report.nodules)
     assert nodule_at("right lower", report.nodules)
-    assert report.warnings == ()
+    assert report.coverage.whole
 
 
 def test_a_nodule_deep_in_pneumonia(chest, in_lung):
     x, _, z = full_size_axes(chest)
     report = analyze(denser(chest, in_lung & (x < 0) & (z > 0), air_left=0.52))
     assert nodule_at("right upper", report.nodules)
-    assert report.warnings == ()
+    assert report.diffuse_opacity.regions[0].side == "right"
+    assert report.warnings == (report.diffuse_opacity.warning,)
+    assert report.emphysema.percent is None
 
 
 def test_one_lung(chest, in_lung):

@@ -152,6 +152,8 @@ def test_opacity_never_looks_like_no_nodules_and_is_offered_with_emphysema(ball_
     page.get_by_label("The abnormal lung hides no nodule").check()
     page.get_by_role("button", name="Save").click()
     expect(advice).to_contain_text("Lung-RADS v2022 1 ")
+    page.get_by_role("button", name="Likely infection").click()
+    expect(advice).to_contain_text("Lung-RADS v2022 0 Infection is likely")
 
 
 def test_the_prior_shows_the_same_place(ball_site, new_page):

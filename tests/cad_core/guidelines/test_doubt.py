@@ -46,7 +46,7 @@ def test_opacity_is_offered_as_infection_but_never_lowers_a_category_by_itself()
     opaque = {"diffuse_opacity": OPACITY}
     offered = first(size(20), report=opaque)
     assert offered.category == "4B"
-    assert "If the abnormal lung is likely infection: category 0" in offered.action
+    assert "If the abnormal lung is likely infection: category 0" in offered.notes[0]
     assert first(size(20), report=opaque, likely_infection=True).category == "0"
 
 

@@ -54,7 +54,7 @@ function findings({ listed, doubtful, diffuse_opacity, status, top_rating, warni
   const patterns = diffuse_opacity?.patterns.join("; ").replace(/^./, (first) => first.toUpperCase());
   const doubt = doubtful > 0 && h("span", { class: "doubtful" }, doubtful < listed ? `, ${doubtful} doubtful` : ", doubtful");
   return [
-    patterns && h("div", { class: "clip bad", title: patterns }, patterns),
+    patterns && h("div", { class: "clip", title: patterns }, h("span", { class: "bad" }, patterns)),
     (listed > 0 || !patterns) && h("div", {}, listed ? counted(listed, "nodule") : "No nodules", doubt),
     h("div", { class: "clip muted small" }, rating, rating && limits && " · ", limits),
   ];

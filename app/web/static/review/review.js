@@ -150,7 +150,7 @@ function render() {
     state.frozen && h("p", { class: "notice bad" }, h("strong", {}, "Read only. "), state.frozen),
     study.reason && h("p", { class: `notice ${failed() ? "bad" : "info"}` }, study.reason),
     state.overtaken.length > 0 && h("p", { class: "notice warn" }, state.overtaken.join(" ")),
-    opacity && h("p", { class: "notice bad" }, state.opacity.join(" "), " ", h("button", { class: "small", onclick: () => viewer.goTo(opacity.center_mm) }, "Show")),
+    opacity && h("p", { class: "notice bad" }, state.opacity.join(" "), opacityButtons(opacity, state.advice.clinical, frozen)),
     state.warnings.length > 0 && h("div", { class: "notice warn" }, h("strong", {}, "Limits of this analysis"), h("ul", {}, state.warnings.map((warning) => h("li", {}, warning)))),
   );
   const view = { act, frozen, pictured, fused: state.engines.length > 1, scale: state.rating_scale, note: page.ratingNote, prior: priors().length > 0, comparing: priorShown !== null };
@@ -169,6 +169,16 @@ function render() {
     h("button", { "aria-pressed": viewer.picking, disabled: frozen, onclick: () => act.pick() }, viewer.picking ? "Click the nodule" : "Add nodule", kbd("n")),
     h("button", { class: "quiet", disabled: frozen || !state.undoable, title: state.undoable && `Undo: ${state.undoable}`, onclick: act.undo }, "Undo", kbd("u")),
     h("button", { class: state.undecided || signed ? null : "primary", disabled: frozen || signed, onclick: act.sign }, "Sign", kbd("s")),
+  );
+}
+
+function opacityButtons({ center_mm }, { context, likely_infection }, frozen) {
+  const onclick = () => stateFacts(reading, { likely_infection: !likely_infection }, "whether infection is likely");
+  return h(
+    "span",
+    { class: "row" },
+    h("button", { class: "small", onclick: () => viewer.goTo(center_mm) }, "Show"),
+    context === "screening" && h("button", { class: "small", "aria-pressed": likely_infection, disabled: frozen, onclick }, "Likely infection: Lung-RADS 0"),
   );
 }
 

@@ -1,0 +1,1 @@
+"""What is measured of the lungs themselves: opacity and emphysema."""
