@@ -15,6 +15,7 @@ from cad_core.errors import Declined, InputError
 from cad_core.options import OperatingPoint, Options
 
 if TYPE_CHECKING:
+    from cad_core.anatomy.network import AnatomyNetwork
     from cad_core.anatomy.structures import Structure
     from cad_core.evaluation.chests import ScoredChest
     from cad_core.report import Report
@@ -36,16 +37,24 @@ def evaluate_chests(
     """Analyse labelled chests: false marks by size and kind, each tumour's score, and Dice for each structure."""
     options = checked(Options, invocation.params)
 
-    from app.cli.false_marks import show_false_marks
     from app.cli.held_out import flag_anatomy, flag_detector
-    from cad_core.evaluation.chests import NO_LABEL, score_chest
     from cad_core.training.chests import read_chests
 
     chests = read_chests(labels, data, None if split.lower() == ALL else split.lower())
     if not chests:
         raise InputError(f"{labels / 'chests.csv'} has no chest in the split {split}.")
     with progress("Analysing", len(chests)) as bar:
-        reports, dice = zip(*(_analysed(chest, options) for chest in bar.each(chests)), strict=True)
+        results = [analysed(chest, options) for chest in bar.each(chests)]
+    show_chests(chests, results)
+    flag_detector(options, chests)
+    flag_anatomy(chests)
+
+
+def show_chests(chests: Sequence[Chest], results: Sequence[tuple[Report | None, dict[Structure, float]]]) -> None:
+    from app.cli.false_marks import show_false_marks
+    from cad_core.evaluation.chests import NO_LABEL, score_chest
+
+    reports, dice = zip(*results, strict=True)
     if not any(reports):
         raise InputError("Every chest was declined, so there is nothing to score.")
     scored = [score_chest(chest, report) for chest, report in zip(chests, reports, strict=True)]
@@ -59,20 +68,21 @@ def evaluate_chests(
     opaque = [chest.name for chest, report in zip(chests, reports, strict=True) if report and report.diffuse_opacity]
     say(f"Diffuse opacity reported in: {', '.join(opaque) or 'none'}")
     _show_dice({chest.name: own for chest, own in zip(chests, dice, strict=True)})
-    flag_detector(options, chests)
-    flag_anatomy(chests)
 
 
-def _analysed(chest: Chest, options: Options) -> tuple[Report | None, dict[Structure, float]]:
+def analysed(
+    chest: Chest, options: Options, network: AnatomyNetwork | None = None
+) -> tuple[Report | None, dict[Structure, float]]:
     """The report on a chest, unless it is declined, and the Dice of its structures."""
     from app.inputs import load_scan
     from cad_core import pipeline
-    from cad_core.anatomy.lungs import find_lungs
+    from cad_core.anatomy.lungs import lungs_in
+    from cad_core.anatomy.segmentation import segment
     from cad_core.evaluation.chests import structure_dice
 
     try:
         scan = load_scan(chest.path)
-        lungs = find_lungs(scan)
+        lungs = lungs_in(segment(scan, network))
         return pipeline.analyze(scan, options, lungs), structure_dice(chest, lungs.structures, lungs.grid)
     except Declined as error:
         warn(f"{chest.name} was declined, so its lesions count as missed. {error}")
