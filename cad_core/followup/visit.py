@@ -1,10 +1,15 @@
 """What a comparison is given."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from datetime import date
+from typing import TYPE_CHECKING
 
-from cad_core.anatomy.lungs import Lungs
 from cad_core.scan import Point, Scan
+
+if TYPE_CHECKING:  # It brings torch, which the guidelines, and so the service's main process, do not need.
+    from cad_core.anatomy.lungs import Lungs
 
 
 @dataclass(frozen=True, eq=False)
