@@ -8,10 +8,9 @@ from functools import cached_property
 import cc3d
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 from scipy.spatial import KDTree
 
-from cad_core.anatomy.morphology import IN_PLANE, bounds, grown, padded, regions, slice_edges, surface, touching
+from cad_core.anatomy.morphology import IN_PLANE, bounds, grown, regions, slice_edges, surface, touching
 from cad_core.anatomy.network import VOXEL_MM
 from cad_core.anatomy.segmentation import Segmentation, segment
 from cad_core.anatomy.structures import LUNG, PULMONARY, Structure
@@ -105,7 +104,7 @@ def lungs_in(chest: Segmentation) -> Lungs:
 
     aerated = mask & (chest.hu < _AERATED_HU)
     coverage = _coverage(mask, aerated, rim[box], chest.grid)
-    ml = np.count_nonzero(aerated) * chest.grid.voxel_mm3 / 1000
+    ml = np.count_nonzero(aerated & (chest.structures != Structure.LESION)) * chest.grid.voxel_mm3 / 1000
     if ml < (_MIN_CHEST_ML if coverage.complete else _MIN_PART_ML):
         raise NotAChest("The images show too little lung to be a chest CT.")
     if coverage.complete and ml < _MIN_WHOLE_ML:
@@ -129,18 +128,16 @@ def _large_pieces(chest: Segmentation) -> Array:
 
 
 def _sides(mask: Array, structures: Array) -> Array:
-    """Lesions, and small islands of one side within the other, take the side that is most around them."""
+    """The side of each voxel of the mask. A lesion or a small island has that of the nearest large piece of lung."""
     labels = np.where(mask, structures, np.uint8(0))
-    pieces = cc3d.connected_components(labels, connectivity=6)
-    sizes = np.bincount(pieces[mask])
-    for number, box in enumerate(ndimage.find_objects(pieces), 1):
-        box = padded(box, 1)
-        if sizes[number] > 0.1 * sizes.max() and labels[box][pieces[box] == number][0] != Structure.LESION:
-            continue
-        piece = pieces[box] == number
-        around = np.bincount(labels[box][grown(piece) & ~piece], minlength=LEFT + 1)
-        if around[RIGHT] or around[LEFT] or labels[box][piece][0] == Structure.LESION:
-            labels[box][piece] = RIGHT if around[RIGHT] >= around[LEFT] else LEFT
+    pieces = cc3d.connected_components(np.where(labels == Structure.LESION, 0, labels), connectivity=6)
+    sizes = np.bincount(pieces.ravel())
+    sizes[0] = 0
+    sure = (sizes > _MIN_SHARE * sizes.max())[pieces]
+    if (unsure := mask & ~sure).any():
+        rim = surface(sure)
+        _, closest = KDTree(np.argwhere(rim), balanced_tree=False).query(np.argwhere(unsure))
+        labels[unsure] = labels[rim][closest]
     return labels
 
 

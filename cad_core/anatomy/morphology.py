@@ -35,12 +35,6 @@ def regions(mask: Array) -> tuple[Array, Array]:
     return labels, np.bincount(labels[mask], minlength=count + 1)
 
 
-def slice_regions(mask: Array) -> tuple[Array, Array]:
-    """As `regions`, but no region reaches from one slice to the next."""
-    labels, count = _numbered_by_slice(mask)
-    return labels, np.bincount(labels[mask], minlength=count + 1)
-
-
 def _numbered(mask: Array) -> tuple[Array, int]:
     return cc3d.connected_components(np.ascontiguousarray(mask), connectivity=6, return_N=True, binary_image=True)
 
@@ -50,11 +44,6 @@ def _numbered_by_slice(mask: Array) -> tuple[Array, int]:
     spaced = np.pad(mask, ((0, 0), (0, 1), (0, 0)))
     labels, count = _numbered(spaced.reshape(1, -1, mask.shape[2]))
     return labels.reshape(spaced.shape)[:, :-1], count
-
-
-def largest(mask: Array) -> Array:
-    labels, sizes = regions(mask)
-    return np.asarray(mask & (labels == int(sizes.argmax())))
 
 
 def touching(mask: Array, seeds: Array) -> Array:

@@ -60,4 +60,4 @@ def _registered(current: Visit, prior: Visit) -> tuple[Visit, Visit, Registratio
 
 def _reported(prior: Visit, nodule: PriorNodule) -> Sought:
     mark = Mark(center_mm=nodule.center_mm, score=1, diameter_mm=nodule.diameter_mm)
-    return Sought.at(prior.scan, prior.lungs, mark, nodule.tracking_uid)
+    return Sought.at(prior.scan, mark, prior.lungs, nodule.tracking_uid)

@@ -71,7 +71,7 @@ class Matcher:
         seen = second_look(now, self.prior.scan, place_mm, self.detector, aligned=aligned)
         if isinstance(seen, Unseen):
             return seen
-        before = Sought.at(self.prior.scan, self.prior.lungs, seen)
+        before = Sought.at(self.prior.scan, seen, self.prior.lungs)
         return next(filter(before.overlaps, left), before)
 
     def _gone(self, before: Sought) -> Gone:
@@ -80,7 +80,7 @@ class Matcher:
         seen = second_look(before, self.current.scan, place, self.detector, aligned=aligned)
         reason: str | None = None
         if isinstance(seen, Mark):
-            now = Sought.at(self.current.scan, self.current.lungs, seen)
+            now = Sought.at(self.current.scan, seen, self.current.lungs)
             place = now.center_mm
             reason = f"It is still there and measures {now.measurements.long_axis_mm:.1f} mm, but is not listed."
         elif seen is not Unseen.ABSENT:

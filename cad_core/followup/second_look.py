@@ -45,7 +45,7 @@ class Sought:
     tracking_uid: str | None = None
 
     @classmethod
-    def at(cls, scan: Scan, lungs: Lungs | None, mark: Mark, tracking_uid: str | None = None) -> "Sought":
+    def at(cls, scan: Scan, mark: Mark, lungs: Lungs | None = None, tracking_uid: str | None = None) -> "Sought":
         (measured,) = measure(scan, [mark], lungs)
         return cls(scan, measured.measurements, measured.outline, tracking_uid)
 

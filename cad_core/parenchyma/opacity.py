@@ -11,7 +11,7 @@ from cad_core.anatomy.morphology import IN_PLANE, grown, padded, regions, shrunk
 from cad_core.anatomy.structures import Structure
 from cad_core.parenchyma.densities import cavities, covered, opaque
 from cad_core.parenchyma.shares import percent, shares
-from cad_core.report import MASS_MM, Nodule
+from cad_core.report import Nodule
 from cad_core.report.measurements import Attenuation
 from cad_core.report.parenchyma import DiffuseOpacity, Pattern
 from cad_core.scan import Array, Box, Point, as_point
@@ -38,7 +38,6 @@ MERGING_SHARE = 0.2
 NAMED_SHARE = 0.2
 """A lobe is named if it is affected this much as the worst."""
 SOLID_HU = -150
-SMALL_MM = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,14 +101,11 @@ def find_opacity(lungs: Lungs, nodules: Sequence[Nodule]) -> tuple[DiffuseOpacit
     only_cavity = patterns == (Pattern.CAVITY,)
 
     def discrete(mark: Marked) -> bool:
-        """Only in disease that is widespread in both lungs is a mark without solid tissue surely one more patch."""
-        nodule = mark.nodule
-        if mark in solid or (nodule.attenuation is Attenuation.SOLID and nodule.long_axis_mm < SMALL_MM):
+        """Solid tissue may be the tumour that blocks a bronchus. Widespread disease asks more of any other mark."""
+        if mark in solid or mark.nodule.attenuation is Attenuation.SOLID or only_cavity:
             return True
-        if widespread and bilateral:
-            patch = nodule.doubtful or nodule.attenuation is Attenuation.NON_SOLID or nodule.long_axis_mm > MASS_MM
-            return mark in apart and (nodule.attenuation is Attenuation.SOLID or not patch)
-        return mark in apart or not nodule.doubtful or only_cavity
+        signs = mark in apart, not mark.nodule.doubtful
+        return all(signs) if widespread and bilateral else any(signs)
 
     kept = [mark.nodule for mark in marks if discrete(mark)]
     unlisted = tuple(mark.nodule.center_mm for mark in marks if not discrete(mark))

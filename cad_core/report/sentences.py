@@ -25,7 +25,7 @@ def findings(report: Report) -> str:
 
 def _marked(report: Report) -> str:
     count = len(report.nodules)
-    if not count:
+    if not (count or report.omitted):
         return f"No nodules found{'' if report.coverage.whole else ' in the part of the lungs that was searched'}."
     total, doubtful = count + len(report.omitted), sum(nodule.doubtful for nodule in report.nodules)
     said = f"{total} {'finding' if total == 1 else 'findings'} marked"

@@ -4,8 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from cad_core.anatomy.lungs import LEFT, RIGHT, find_lungs
+from cad_core.anatomy.lungs import LEFT, RIGHT, find_lungs, lungs_in
 from cad_core.anatomy.network import VOXEL_MM
+from cad_core.anatomy.segmentation import Segmentation
+from cad_core.anatomy.structures import Structure
 from cad_core.errors import Declined, NotAChest
 from cad_core.phantom import DEFAULT_NODULES, PhantomNodule, chest_phantom
 from cad_core.phantom.torso import torso
@@ -124,6 +126,14 @@ def test_an_oblique_grid_gives_the_same_lungs_on_an_upright_one(chest, lungs, de
     for side in (RIGHT, LEFT):
         assert litres(found, side) == pytest.approx(litres(lungs, side), rel=0.04)
     assert_both_lungs(found)
+
+
+@pytest.mark.parametrize(("x", "side"), [(-165, Side.RIGHT), (165, Side.LEFT)])
+def test_a_mass_that_fluid_parts_from_its_lung_is_on_that_side(chest, xyz, x, side):
+    labels = (resample(torso().lungs, torso().grid, chest.grid) < 0) * np.where(xyz[0] < 0, RIGHT, LEFT)
+    labels[(abs(xyz[0] - x) < 14) & (np.hypot(xyz[1], xyz[2]) < 40)] = Structure.LESION
+    found = lungs_in(Segmentation.labelled(chest, labels.astype("u1"), chest.grid))
+    assert (found.outside_mm((x, 0, 0)), found.side((x, 0, 0))) == (0, side)
 
 
 def test_lungs_that_touch_are_parted(chest, xyz):

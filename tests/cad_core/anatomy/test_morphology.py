@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
 
-from cad_core.anatomy.morphology import grown, regions, shrunk, slice_regions
+from cad_core.anatomy.morphology import grown, regions, shrunk, touching
 
 masks = arrays(bool, array_shapes(min_dims=3, max_dims=3, max_side=7))
 
@@ -21,6 +21,12 @@ def sizes_by_scipy(mask):
 @given(masks)
 def test_regions_agree_with_scipy(mask):
     assert sorted(regions(mask)[1][1:]) == sorted(sizes_by_scipy(mask))
-    labels, sizes = slice_regions(mask)
-    assert np.array_equal(labels > 0, mask)
-    assert sorted(sizes[1:]) == sorted(size for plane in mask for size in sizes_by_scipy(plane))
+
+
+@given(masks)
+def test_a_seed_reaches_only_through_its_own_slice(mask):
+    seeds = np.zeros_like(mask)
+    seeds[0, 0] = True
+    expected = np.zeros_like(mask)
+    expected[0] = ndimage.binary_propagation(seeds[0] & mask[0], mask=mask[0])
+    assert np.array_equal(touching(mask, seeds), expected)

@@ -60,8 +60,8 @@ def test_widespread_ground_glass_is_measured_and_takes_in_its_marks_but_no_cance
     assert opacity.percent == pytest.approx(100 * (ill.hu == GLASS).sum() / (ill.labels > 0).sum(), rel=0.15)
     assert {share.side for share in opacity.regions} == {"left", "right"}
     assert np.linalg.norm(np.subtract(opacity.center_mm, [LEFT, RIGHT]), axis=1).min() < 32
-    assert opacity.marks_mm == (RIGHT, RIGHT_UPPER)
-    assert [(one.number, one.tracking_uid) for one in kept] == [(1, "2.25.3"), (2, "2.25.4")]
+    assert opacity.marks_mm == (RIGHT,)
+    assert [(one.number, one.tracking_uid) for one in kept] == [(1, "2.25.2"), (2, "2.25.3"), (3, "2.25.4")]
 
 
 def test_lungs_that_are_hazy_all_over_are_opaque(lungs):
@@ -88,13 +88,14 @@ def test_patches_in_both_lungs_are_named_and_stay_marked(lungs):
     assert (opacity.patterns, kept) == ((Pattern.PATCHY,), tuple(found))
 
 
-def test_an_airless_lobe_takes_in_only_the_doubtful_marks(lungs):
+def test_an_airless_lobe_takes_in_no_mark_that_could_be_the_tumour_that_blocks_it(lungs):
     z = lungs.grid.to_mm([(level, 0, 0) for level in range(lungs.grid.shape[0])])[:, 2, None, None]
     ill = replace(lungs, hu=np.where((lungs.labels == 1) & (z > 30), np.int16(SOLID), lungs.hu))
-    opacity, kept = find_opacity(ill, marks((RIGHT_UPPER, 25, "solid", 0.2), ((-60, 20, 85), 20, "solid", 0.9)))
+    found = (RIGHT_UPPER, 25, "solid", 0.2), ((-60, 20, 85), 20, "solid", 0.9), ((-90, 20, 55), 14, "part-solid", 0.3)
+    opacity, kept = find_opacity(ill, marks(*found))
     assert opacity.patterns == (Pattern.AIRLESS,)
     assert (opacity.regions[0].side, opacity.regions[0].estimated_lobe) == ("right", "upper")
-    assert [one.score for one in kept] == [0.9]
+    assert [one.score for one in kept] == [0.2, 0.9]
 
 
 def test_a_large_cavity_is_named_and_stays_marked_but_a_bulla_is_not(lungs):
