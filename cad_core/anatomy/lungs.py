@@ -33,6 +33,8 @@ _AERATED_HU = -200
 _MIN_PART_ML = 20.0
 _MIN_CHEST_ML = 100.0
 _MIN_WHOLE_ML = 400.0
+_MIN_TRACHEA_ML = 5.0
+_ORGANS = (Structure.MEDIASTINUM, Structure.AORTA, Structure.HEART, Structure.VESSEL, Structure.ABDOMEN)
 _MIN_SHARE = 0.02
 """A piece of lung that stands apart counts if it is this share of the largest."""
 
@@ -98,14 +100,14 @@ def lungs_in(chest: Segmentation) -> Lungs:
     mask = _large_pieces(chest)
     if not mask.any():
         raise NotAChest("The images show no lung, so they are not a chest CT.")
-    rim = _rim_of_field(chest.hu)
+    rim, trachea = _rim_of_field(chest.hu), chest.ml(chest.structures == Structure.AIRWAY) >= _MIN_TRACHEA_ML
     box = bounds(mask, _MARGIN)
     chest, mask = chest[box], mask[box]
 
     aerated = mask & (chest.hu < _AERATED_HU)
     coverage = _coverage(mask, aerated, rim[box], chest.grid)
-    ml = np.count_nonzero(aerated & (chest.structures != Structure.LESION)) * chest.grid.voxel_mm3 / 1000
-    if ml < (_MIN_CHEST_ML if coverage.complete else _MIN_PART_ML):
+    ml = chest.ml(aerated & (chest.structures != Structure.LESION))
+    if ml < (_MIN_PART_ML if not coverage.complete else _MIN_CHEST_ML if trachea else _MIN_WHOLE_ML):
         raise NotAChest("The images show too little lung to be a chest CT.")
     if coverage.complete and ml < _MIN_WHOLE_ML:
         raise Declined("Too little of the lungs holds air for them to be outlined.")
@@ -120,11 +122,17 @@ def lungs_in(chest: Segmentation) -> Lungs:
 
 
 def _large_pieces(chest: Segmentation) -> Array:
-    """Lung and lesions, without specks, or whatever looks like lung at another level than the largest piece."""
+    """Lung and lesions, without what only looks like them: specks, gas at another level, and the air in the table.
+
+    That air borders on no organ, as each lung does.
+    """
     pieces, sizes = regions(np.isin(chest.structures, PULMONARY))
-    level = (pieces == sizes.argmax()).any(IN_PLANE)
-    beside = np.bincount(pieces[level].ravel(), minlength=len(sizes)) > 0
-    return np.asarray((beside & (sizes > _MIN_SHARE * sizes.max()))[pieces])
+    largest = sizes.argmax()
+    level = (pieces == largest).any(IN_PLANE)
+    inner = grown(np.isin(chest.structures, _ORGANS)) | (chest.structures == Structure.LESION)
+    kept = np.bincount(pieces[level][inner[level]], minlength=len(sizes)) > 0
+    kept[largest] = True
+    return np.asarray((kept & (sizes > _MIN_SHARE * sizes.max()))[pieces])
 
 
 def _sides(mask: Array, structures: Array) -> Array:

@@ -51,6 +51,10 @@ class Segmentation:
     def volumes(self) -> tuple[Array, ...]:
         return self.hu, self.structures, self.pulmonary, self.lesion
 
+    def ml(self, mask: Array) -> float:
+        """The volume of a mask of these voxels."""
+        return np.count_nonzero(mask) * self.grid.voxel_mm3 / 1000
+
     def __getitem__(self, box: Box) -> Segmentation:
         return Segmentation(self.grid[box], *(volume[box] for volume in self.volumes))
 

@@ -92,7 +92,7 @@ def find_opacity(lungs: Lungs, nodules: Sequence[Nodule]) -> tuple[DiffuseOpacit
     applying = {
         Pattern.WIDESPREAD: widespread,
         Pattern.PATCHY: bilateral and not widespread,
-        Pattern.AIRLESS: _ml(airless & ~grown(lesions, 2), lungs) >= AIRLESS_ML,
+        Pattern.AIRLESS: lungs.ml(airless & ~grown(lesions, 2)) >= AIRLESS_ML,
         Pattern.CAVITY: cavity.any(),
     }
     if not (patterns := tuple(pattern for pattern, applies in applying.items() if applies)):
@@ -170,7 +170,7 @@ def _described(lungs: Lungs, patterns: tuple[Pattern, ...], mask: Array, marks_m
     return DiffuseOpacity(
         patterns=patterns,
         percent=percent(affected),
-        volume_ml=round(_ml(affected, lungs)),
+        volume_ml=round(lungs.ml(affected)),
         regions=tuple(share for share in worst if share.percent >= NAMED_SHARE * worst[0].percent),
         center_mm=as_point(lungs.grid.to_mm(_middle(mask)).round(1)),
         marks_mm=marks_mm,
@@ -183,7 +183,3 @@ def _middle(mask: Array) -> Array:
     row = mask[level].sum(1).argmax()
     columns = np.flatnonzero(mask[level, row])
     return np.array([level, row, columns[len(columns) // 2]])
-
-
-def _ml(mask: Array, lungs: Lungs) -> float:
-    return np.count_nonzero(mask) * lungs.grid.voxel_mm3 / 1000

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cad_core.importance import by_importance, capped, uncapped
-from cad_core.report import Report
+from cad_core.report import Report, sentences
 from tests.app import builders
 from tests.cad_core.guidelines.cases import nodule, size, was
 
@@ -60,3 +60,8 @@ def test_a_report_without_the_newer_fields_opens():
     report = builders.report(built(size(9, score=0.2)))
     newer = {"omitted": True, "diffuse_opacity": True, "emphysema": True, "nodules": {0: {"doubtful"}}}
     assert Report.model_validate(report.model_dump(mode="json", exclude=newer)) == report
+
+
+def test_rejecting_all_that_are_listed_is_no_negative_while_others_are_omitted():
+    report = capped(builders.report(built(size(9), size(8), size(7))), 1)
+    assert sentences.findings(report.listing([report.nodules[0].judged(decision="rejected")])).startswith("2 findings")

@@ -79,7 +79,7 @@ def _tumour(hu: Array, labels: Array, near: Array, diameter_mm: float, random: n
     if diameter_mm > 20 and random.random() < 0.4:
         # It invades the hilum, where without contrast it could not be told from a vessel that it displaced.
         hilum = (labels == Structure.MEDIASTINUM) | ((labels == Structure.VESSEL) & (hu > 110))
-        taken |= grown(fillable, random.integers(2, 7)) & hilum
+        taken |= grown(fillable, int(random.integers(2, 7))) & hilum
         fillable |= taken
     hu += share * fillable * (tissue - hu)
     labels[taken & (depth > 0)] = Structure.LESION
@@ -107,7 +107,7 @@ def _fluid(hu: Array, labels: Array, random: np.random.Generator) -> None:
         return
     rows = np.flatnonzero(side.any((0, 2)))
     level = -99 if random.random() < 0.25 else rows[-1] - random.uniform(3, 18)
-    z, y, x = np.indices(hu.shape, np.float32, sparse=True)
+    z, y, x = np.ix_(*(np.arange(length, dtype=np.float32) for length in hu.shape))
     across = x - side.any((0, 1)).nonzero()[0].mean()
     surface = level + random.uniform(0, 0.2) * (z - len(hu) / 2) - random.uniform(0, 0.03) * across**2
     share = _edge((y - surface) * VOXEL_MM) * (grown(side) & _air_of_lung(hu, labels))
@@ -155,7 +155,7 @@ def _hernia(hu: Array, labels: Array, site: Array, random: np.random.Generator) 
 
 def _bowel(hu: Array, labels: Array, site: Array, random: np.random.Generator) -> None:
     """Gas and stool right under the diaphragm."""
-    room = ~grown(labels != Structure.ABDOMEN, random.integers(1, 3))
+    room = ~grown(labels != Structure.ABDOMEN, int(random.integers(1, 3)))
     for _ in range(random.integers(1, 5)):
         box, depth = _blob(hu.shape, site + random.normal((-6, 0, 0), 5), random.uniform(25, 90), random)
         gas = _beyond_plane(depth.shape, np.array([0, -1, 0]), random) + 6 * _noise(depth.shape, 3.0, random)
@@ -173,7 +173,7 @@ def _scanner(hu: Array, labels: Array, random: np.random.Generator) -> None:
     hu += (random.uniform(-0.3, 0.3) * (hu - 60).clip(min=0)) + random.normal(0, 9)
     hu += _noise(hu.shape, 0.0, random) * random.exponential(9)
     if random.random() < 0.1:
-        _, y, x = np.indices(hu.shape, sparse=True)
+        _, y, x = np.ix_(*map(np.arange, hu.shape))
         radius, angle = random.uniform(32, 60), random.uniform(0, 2 * np.pi)
         middle = np.divide(hu.shape[1:], 2) + np.array([np.sin(angle), np.cos(angle)]) * radius * random.uniform(0, 0.8)
         outside = (np.hypot(y - middle[0], x - middle[1]) > radius)[0]

@@ -43,7 +43,7 @@ SITES = {
     "body": 8,
 }
 """How often a crop is cut at each."""
-WEIGHTS = {Structure.LESION: 3.0, Structure.AORTA: 2.0, Structure.VESSEL: 2.5, Structure.AIRWAY: 2.0}
+WEIGHTS: dict[int, float] = {Structure.LESION: 3.0, Structure.AORTA: 2.0, Structure.VESSEL: 2.5, Structure.AIRWAY: 2.0}
 SMALL_LESION_WEIGHT = 20.0
 """Added to the weight of a lesion's voxel that has no other near it, so that small nodules are not given up."""
 PHANTOM_SHARE, NO_CHEST_SHARE = 0.05, 0.035

@@ -131,6 +131,7 @@ def test_an_oblique_grid_gives_the_same_lungs_on_an_upright_one(chest, lungs, de
 @pytest.mark.parametrize(("x", "side"), [(-165, Side.RIGHT), (165, Side.LEFT)])
 def test_a_mass_that_fluid_parts_from_its_lung_is_on_that_side(chest, xyz, x, side):
     labels = (resample(torso().lungs, torso().grid, chest.grid) < 0) * np.where(xyz[0] < 0, RIGHT, LEFT)
+    labels[(labels == 0) & (abs(xyz[0]) < 40)] = Structure.MEDIASTINUM
     labels[(abs(xyz[0] - x) < 14) & (np.hypot(xyz[1], xyz[2]) < 40)] = Structure.LESION
     found = lungs_in(Segmentation.labelled(chest, labels.astype("u1"), chest.grid))
     assert (found.outside_mm((x, 0, 0)), found.side((x, 0, 0))) == (0, side)
