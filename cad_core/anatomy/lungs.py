@@ -30,6 +30,8 @@ _SIDE_CUT_MM2 = 2000.0
 _MARGIN = 5
 """Voxels that are kept around the lungs."""
 _AERATED_HU = -200
+_CUT_LUNG_HU = -700
+"""Where the field of view ends in a thin chest wall, the voxels at its rim are brighter than this."""
 _MIN_PART_ML = 20.0
 _MIN_CHEST_ML = 100.0
 _MIN_WHOLE_ML = 400.0
@@ -105,7 +107,7 @@ def lungs_in(chest: Segmentation) -> Lungs:
     chest, mask = chest[box], mask[box]
 
     aerated = mask & (chest.hu < _AERATED_HU)
-    coverage = _coverage(mask, aerated, rim[box], chest.grid)
+    coverage = _coverage(mask, aerated, rim[box] & (chest.hu < _CUT_LUNG_HU), chest.grid)
     ml = chest.ml(aerated & (chest.structures != Structure.LESION))
     if ml < (_MIN_PART_ML if not coverage.complete else _MIN_CHEST_ML if trachea else _MIN_WHOLE_ML):
         raise NotAChest("The images show too little lung to be a chest CT.")

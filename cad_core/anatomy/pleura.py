@@ -13,6 +13,8 @@ _WALL_HU = -400
 _SLACK_MM = 12.0
 """The rim lies a little way into the wall, so its nearest point need not be where the wall is nearest."""
 _OVERSHOOT_MM = 3.0
+_DEEPEST_RIM_MM = 6.0
+"""The rim lies no further into the wall. A ray that is dense for longer has run along a vessel or a strand."""
 _STEP_MM = 0.5
 _MAX_RAYS = 200
 _MAX_EDGE_POINTS = 1500
@@ -33,7 +35,7 @@ def pleura_distance(scan: Scan, rim_mm: Array, outline: Outline, *, sides_cut: b
     before, after = (hu[np.arange(len(hu)), step] for step in (last, last + 1))
     walled = after >= _WALL_HU
     wall = (last + np.clip((_WALL_HU - before) / np.maximum(after - before, 1), 0, 1)) * _STEP_MM
-    gaps = np.where(walled, wall, lengths)
+    gaps = np.where(walled, np.maximum(wall, lengths - _DEEPEST_RIM_MM), lengths)
 
     ray = int(gaps.argmin())
     if not walled[ray]:

@@ -32,10 +32,8 @@ STEPS_ACROSS = 40
 FINE_STEP_MM = (0.18, 1.0)
 BATCH = 4
 """Nodules that are outlined together."""
-BOUNDED_FROM_MM = 8.0
-"""The model of the chest is too coarse to bound a smaller nodule."""
-LEAST_PULMONARY = 0.08
-"""An outline stops where the model gives lung and lesion less than this probability, about 1.5 mm past their edge."""
+BOUNDED_MM, LEAST_PULMONARY = (8.0, 25.0), (0.0, 0.4)
+"""An outline stops where lung or lesion is less probable than this, by its size: the model sees small things badly."""
 
 Seed = tuple[ArrayLike, float | None]
 """A point in or near a nodule, and the nodule's rough diameter if that is known."""
@@ -77,11 +75,11 @@ def _held(
 
 def _bounded(logits: Array, view: Grid, point: Array, lungs: Lungs | None) -> Array:
     """The logits, made negative outside the lungs. A point that is itself outside them overrules the model."""
-    if lungs is None or np.count_nonzero(logits > 0) * view.voxel_mm3 < np.pi / 6 * BOUNDED_FROM_MM**3:
+    diameter = np.cbrt(np.count_nonzero(logits > 0) * view.voxel_mm3 * 6 / np.pi)
+    least = np.interp(diameter, BOUNDED_MM, LEAST_PULMONARY)
+    if not (lungs and least and resample(lungs.pulmonary, lungs.grid, Grid.cube(point, 1, 1.0)).item() > least + 0.1):
         return logits
-    if resample(lungs.pulmonary, lungs.grid, Grid.cube(point, 1, 1.0)).item() < 2 * LEAST_PULMONARY:
-        return logits
-    return np.asarray(np.minimum(logits, 20 * (resample(lungs.pulmonary, lungs.grid, view) - LEAST_PULMONARY)))
+    return np.asarray(np.minimum(logits, 20 * (resample(lungs.pulmonary, lungs.grid, view) - least)))
 
 
 def _outline(logits: Array, view: Grid, point: Array) -> Outline:

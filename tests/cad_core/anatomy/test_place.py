@@ -138,12 +138,17 @@ def test_an_attached_nodule_is_at_0(gap, hu):
     assert distance_to_wall(gap, 20.7, hu) == 0
 
 
-def distance_to_wall(gap, wall, hu):
+def test_a_vessel_that_runs_from_a_nodule_to_the_wall_does_not_attach_it():
+    assert 15 < distance_to_wall(20, 20.7, 30, vessel_along=True) < 21
+
+
+def distance_to_wall(gap, wall, hu, vessel_along=False):
     """An 8 mm nodule by a flat wall, with a vessel between them if there is room."""
     grid, coarse = Grid.cube((0, 0, 0), 72, 0.8), Grid.cube((0, 0, 0), 29, 2.0)
     center, xyz = np.array([wall - gap - 4, 0, 0]), positions(grid)
     image = -850 + (hu + 850) * (0.5 + (4 - np.linalg.norm(xyz - center, axis=-1)) / 1.6).clip(0, 1)
     image[(np.hypot(xyz[..., 0] - wall + gap / 2, xyz[..., 1]) < 1.5) & (gap > 10)] = 30
+    image[(np.hypot(xyz[..., 1], xyz[..., 2]) < 2) & (xyz[..., 0] > center[0]) & vessel_along] = 30
     image = np.maximum(image, -850 + 900 * (0.5 + (xyz[..., 0] - wall) / 1.6).clip(0, 1))
     rim = coarse.to_mm(np.argwhere(surface(grown(positions(coarse)[..., 0] < wall))))
     scan = Scan(image.astype(np.int16), grid.affine)
