@@ -36,6 +36,8 @@ _MIN_PART_ML = 20.0
 _MIN_CHEST_ML = 100.0
 _MIN_WHOLE_ML = 400.0
 _MIN_TRACHEA_ML = 5.0
+_MIN_WIDTH_MM = 90.0
+"""A narrower piece does not show which lung it is of."""
 _ORGANS = (Structure.MEDIASTINUM, Structure.AORTA, Structure.HEART, Structure.VESSEL, Structure.ABDOMEN)
 _MIN_SHARE = 0.02
 """A piece of lung that stands apart counts if it is this share of the largest."""
@@ -102,7 +104,10 @@ def lungs_in(chest: Segmentation) -> Lungs:
     mask = _large_pieces(chest)
     if not mask.any():
         raise NotAChest("The images show no lung, so they are not a chest CT.")
-    rim, trachea = _rim_of_field(chest.hu), chest.ml(chest.structures == Structure.AIRWAY) >= _MIN_TRACHEA_ML
+    if np.ptp(chest.grid.corners_mm, axis=0)[:2].min() < _MIN_WIDTH_MM:
+        raise NotAChest("The images show too little of a body to be a chest CT.")
+    rim, middle = _rim_of_field(chest.hu), int(np.median(np.flatnonzero(mask.any(IN_PLANE))))
+    trachea = chest.ml(chest.structures[middle:] == Structure.AIRWAY) >= _MIN_TRACHEA_ML
     box = bounds(mask, _MARGIN)
     chest, mask = chest[box], mask[box]
 
