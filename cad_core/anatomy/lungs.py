@@ -106,9 +106,8 @@ def lungs_in(chest: Segmentation) -> Lungs:
         raise NotAChest("The images show no lung, so they are not a chest CT.")
     if np.ptp(chest.grid.corners_mm, axis=0)[:2].min() < _MIN_WIDTH_MM:
         raise NotAChest("The images show too little of a body to be a chest CT.")
-    rim, middle = _rim_of_field(chest.hu), int(np.median(np.flatnonzero(mask.any(IN_PLANE))))
-    trachea = chest.ml(chest.structures[middle:] == Structure.AIRWAY) >= _MIN_TRACHEA_ML
-    box = bounds(mask, _MARGIN)
+    box, rim = bounds(mask, _MARGIN), _rim_of_field(chest.hu)
+    trachea = chest.ml(chest.structures[box[0].start :, box[1], box[2]] == Structure.AIRWAY) >= _MIN_TRACHEA_ML
     chest, mask = chest[box], mask[box]
 
     aerated = mask & (chest.hu < _AERATED_HU)

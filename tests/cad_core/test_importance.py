@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 
 from cad_core.importance import by_importance, capped, uncapped
 from cad_core.report import Report, sentences
+from cad_core.report.verdict import Decision
 from tests.app import builders
 from tests.cad_core.guidelines.cases import nodule, size, was
 
@@ -64,4 +65,4 @@ def test_a_report_without_the_newer_fields_opens():
 
 def test_rejecting_all_that_are_listed_is_no_negative_while_others_are_omitted():
     report = capped(builders.report(built(size(9), size(8), size(7))), 1)
-    assert sentences.findings(report.listing([report.nodules[0].judged(decision="rejected")])).startswith("2 findings")
+    assert sentences.findings(report.listing([report.nodules[0].judged(decision=Decision.REJECTED)])).startswith("2 findings")

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from cad_core import pipeline
 from cad_core.anatomy.lungs import find_lungs
-from cad_core.anatomy.morphology import grown
+from cad_core.anatomy.morphology import grown, shrunk
 from cad_core.anatomy.structures import LUNG, Structure
 from cad_core.detection.network.context import context, evidence
 from cad_core.evaluation.chests import score_chest, structure_dice
@@ -107,8 +107,9 @@ def test_a_central_tumour_is_marked_and_its_outline_stops_at_the_aorta(scan, tru
     assert np.linalg.norm(first.center_mm - center) < 10
     assert first.score > 0.5
     assert 30 < first.long_axis_mm < 55
-    under = nearest(*truth, first.outline.grid)[first.outline.mask]
-    assert np.isin(under, (Structure.AORTA, Structure.HEART, Structure.BONE)).mean() < 0.05
+    # The labels take in the blurred rim of each structure, which the tumour fills.
+    cores = shrunk(np.isin(truth[0], (Structure.AORTA, Structure.HEART, Structure.BONE))).astype("u1")
+    assert nearest(cores, truth[1], first.outline.grid)[first.outline.mask].mean() < 0.03
 
 
 def test_the_context_speaks_against_the_aorta_and_for_the_tumour(scan, chest):
