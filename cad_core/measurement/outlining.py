@@ -10,7 +10,7 @@ from scipy import ndimage
 from cad_core.anatomy.lungs import Lungs
 from cad_core.measurement.density import SOLID_HU
 from cad_core.measurement.network import VIEW_VOXELS, OutlineNetwork, as_batch, view_spacing
-from cad_core.measurement.size import size_of
+from cad_core.measurement.size import size_of, sphere_diameter
 from cad_core.outline import Outline
 from cad_core.resampling import resample, windowed
 from cad_core.scan import Array, Grid, Scan
@@ -75,7 +75,7 @@ def _held(
 
 def _bounded(logits: Array, view: Grid, point: Array, lungs: Lungs | None) -> Array:
     """The logits, made negative outside the lungs. A point that is itself outside them overrules the model."""
-    diameter = np.cbrt(np.count_nonzero(logits > 0) * view.voxel_mm3 * 6 / np.pi)
+    diameter = sphere_diameter(np.count_nonzero(logits > 0) * view.voxel_mm3)
     least = np.interp(diameter, BOUNDED_MM, LEAST_PULMONARY)
     if not (lungs and least and resample(lungs.pulmonary, lungs.grid, Grid.cube(point, 1, 1.0)).item() > least + 0.1):
         return logits

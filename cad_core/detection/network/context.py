@@ -6,6 +6,7 @@ from scipy import ndimage
 from cad_core.anatomy.lungs import Lungs
 from cad_core.anatomy.morphology import regions
 from cad_core.anatomy.structures import Structure
+from cad_core.features.statistics import ball_radius
 from cad_core.scan import AIR_HU, Array
 
 SMALLEST_MASS_MM = 10.0
@@ -23,7 +24,7 @@ def masses(lungs: Lungs) -> Array:
     """Rows of x, y, z and diameter for the model's own lesions, which the proposer can miss against the hilum."""
     lesion = (lungs.structures == Structure.LESION) & (lungs.labels > 0)
     pieces, sizes = regions(lesion)
-    diameters = np.cbrt(sizes * lungs.grid.voxel_mm3 * 6 / np.pi)
+    diameters = 2 * ball_radius(sizes * lungs.grid.voxel_mm3)
     sums = np.column_stack([np.bincount(pieces[lesion], index, len(sizes)) for index in np.nonzero(lesion)])
     large = diameters >= SMALLEST_MASS_MM
     return np.column_stack([lungs.grid.to_mm(sums[large] / sizes[large, None]), diameters[large]])
